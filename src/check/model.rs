@@ -1,0 +1,75 @@
+//! Whether the declared model can learn what the program predicts, and from which labels.
+
+use super::elaborate::Elaborator;
+use super::modules::{ModuleId, Modules};
+use super::names::{Item, Names};
+use super::program::{LabelSource, Predict, Terms};
+use super::settings::Settings;
+use super::signature::Signature;
+use crate::data::scenes::OBJECT;
+use crate::diagnostic::{Code, Diagnostic, closest};
+
+/// For each `predict` of `spatial::Position`, the definitions in `std::spatial` that label it.
+pub fn box_labels(
+    modules: &Modules,
+    names: &Names,
+    signature: &Signature,
+    elaborator: &mut Elaborator,
+) -> Vec<Option<LabelSource>> {
+    let spatial = modules.list.iter().position(|module| module.key == "std::spatial").map(ModuleId::new);
+    let mut labels = |predict: &Predict| {
+        let is_position =
+            names.own(spatial?, "Position")? == Item::Sort(predict.sort()?) && predict.terms != Terms::All;
+        let tests = predict.values.iter().map(|value| match names.own(spatial?, value)? {
+            Item::Definition(id) if is_position => elaborator.pair_test(id, OBJECT),
+            _ => None,
+        });
+        tests.collect::<Option<_>>().map(LabelSource::Boxes)
+    };
+    signature.predicts.iter().map(|predict| labels(predict.as_ref()?)).collect()
+}
+
+pub fn check_targets(settings: &Settings, predicts: &[Option<Predict>], diagnostics: &mut Vec<Diagnostic>) {
+    let Some(model) = &settings.model else { return };
+    let Some(predicts) = predicts.iter().map(Option::as_ref).collect::<Option<Vec<_>>>() else { return };
+    let errors = diagnostics.len();
+    for target in &model.targets {
+        let (name, span) = (&target.text, &target.span);
+        let Some(predict) = predicts.iter().find(|predict| predict.name == *name) else {
+            let unknown = Diagnostic::error(Code::UnknownName, span, format!("no `predict` is named `{name}`"));
+            diagnostics.push(unknown.suggest(closest(name, predicts.iter().map(|predict| predict.name.as_str()))));
+            continue;
+        };
+        if settings.scenes().is_some() && predict.terms == Terms::All {
+            let message =
+                format!("a model of scenes predicts for pairs, but `{name}` does not take `(Object, Object)`");
+            diagnostics.push(Diagnostic::error(Code::Declaration, span, message).label(&predict.span, "declared here"));
+        }
+    }
+    if diagnostics.len() > errors || settings.scenes().is_none() {
+        return;
+    }
+    let annotated = predicts.iter().filter(|predict| matches!(predict.labels, LabelSource::Annotations)).count();
+    if annotated != 1 {
+        diagnostics.push(
+            Diagnostic::error(
+                Code::Declaration,
+                &model.name.span,
+                "a model of scenes needs exactly one `predict` of the annotated predicates",
+            )
+            .help("declare `predict relation(Object, Object): one of Predicate;` once"),
+        );
+    }
+    for Predict { name, span, labels, .. } in predicts {
+        if model.targets.iter().all(|target| target.text != *name) {
+            diagnostics.push(
+                Diagnostic::error(Code::Declaration, span, format!("the model does not predict `{name}`"))
+                    .label(&model.name.span, "the model is declared here")
+                    .help(format!("add it after `for`, as in `for {}, {name}`", model.targets[0].text)),
+            );
+        } else if matches!(labels, LabelSource::Unlabelled) {
+            let message = format!("the data has no labels for `{name}`, so only the rules will train it");
+            diagnostics.push(Diagnostic::warning(Code::Declaration, span, message));
+        }
+    }
+}

@@ -1,0 +1,274 @@
+//! A checked program: definitions expanded, names resolved, and every variable given a sort.
+
+use super::settings::Settings;
+use crate::data::{Column, ColumnId, Example, Sort, SortId, Values};
+use crate::id::id;
+use crate::source::Span;
+pub use crate::syntax::ast::{Comparison, Operator};
+use crate::values::ValueSet;
+
+id!(pub PredictId => Predict);
+id!(pub RuleId => Rule);
+id!(
+    /// A variable of a rule.
+    pub Slot => Variable
+);
+
+/// The value of an unrelated pair under `pairs: all`. It follows the values of the sort.
+pub const NONE: &str = "none";
+
+#[derive(Clone, Debug)]
+pub struct Program {
+    pub sorts: Vec<Sort>,
+    pub columns: Vec<Column>,
+    pub predicts: Vec<Predict>,
+    pub rules: Vec<Rule>,
+    pub settings: Settings,
+}
+
+impl Program {
+    /// How many values a variable of `sort` ranges over in `example`.
+    pub fn range(&self, sort: SortId, example: &dyn Example) -> usize {
+        match self.sorts[sort].values {
+            Values::Entities { .. } => example.entity_count(sort),
+            _ => self.sorts[sort].size(),
+        }
+    }
+
+    pub fn rule_ids(&self) -> impl DoubleEndedIterator<Item = RuleId> + use<> {
+        (0..self.rules.len()).map(RuleId::new)
+    }
+
+    pub fn predict_ids(&self) -> impl Iterator<Item = PredictId> + use<> {
+        (0..self.predicts.len()).map(PredictId::new)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Predict {
+    pub name: String,
+    pub span: Span,
+    pub arguments: Vec<SortId>,
+    pub outcome: Outcome,
+    /// The sort's values, then `none` where there is one. A `bool` has one, named as itself.
+    pub values: Vec<String>,
+    pub terms: Terms,
+    pub labels: LabelSource,
+}
+
+impl Predict {
+    pub fn is_one_of(&self) -> bool {
+        matches!(self.outcome, Outcome::OneOf(_))
+    }
+
+    pub fn sort(&self) -> Option<SortId> {
+        match self.outcome {
+            Outcome::OneOf(sort) | Outcome::AnyOf(sort) => Some(sort),
+            Outcome::Bool => None,
+        }
+    }
+
+    /// The index of the extra value `none`.
+    pub fn none(&self) -> Option<usize> {
+        let has_none =
+            self.is_one_of() && self.terms == Terms::DistinctPairs && matches!(self.labels, LabelSource::Annotations);
+        has_none.then(|| self.values.len() - 1)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    OneOf(SortId),
+    AnyOf(SortId),
+    Bool,
+}
+
+/// The arguments for which a term exists. Any other term is unknown.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Terms {
+    All,
+    ListedPairs,
+    DistinctPairs,
+}
+
+#[derive(Clone, Debug)]
+pub enum LabelSource {
+    Annotations,
+    /// For each value, the test on two boxes (slots 0 and 1) that it stands for.
+    Boxes(Vec<Formula>),
+    Unlabelled,
+}
+
+#[derive(Clone, Debug)]
+pub struct Rule {
+    pub name: String,
+    pub span: Span,
+    /// What breaking one instance costs. A hard rule's is infinite.
+    pub weight: f64,
+    pub variables: Vec<Variable>,
+    /// All leading `forall`s as one. Each of its bindings is an instance.
+    pub formula: Quantified,
+}
+
+impl Rule {
+    pub fn is_hard(&self) -> bool {
+        self.weight.is_infinite()
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Variable {
+    pub name: String,
+    pub sort: SortId,
+}
+
+#[derive(Clone, Debug)]
+pub struct Quantified {
+    /// Tells the quantifiers of one rule apart, counting from 0.
+    pub index: usize,
+    pub span: Span,
+    pub slots: Vec<Slot>,
+    /// The `in` restrictions, which read only evidence.
+    pub restrictions: Vec<Formula>,
+    pub body: Formula,
+}
+
+#[derive(Clone, Debug)]
+pub enum Formula {
+    Constant(bool),
+    Not(Box<Formula>),
+    And(Vec<Formula>),
+    Or(Vec<Formula>),
+    Implies(Box<[Formula; 2]>),
+    Iff(Box<[Formula; 2]>),
+    Forall(Box<Quantified>),
+    Exists(Box<Quantified>),
+    Count(Counted, Comparison, Number),
+    Compare(Comparison, Box<[Number; 2]>),
+    Member(Term, ValueSet),
+    Equal(Term, Term),
+    /// A fact that holds with a probability.
+    Fact(Fact),
+    /// The predicted term takes, or has on, one of these values.
+    Takes(Predicted, ValueSet),
+    TakesTerm(Predicted, Term),
+    /// Two `one of` terms take the same value.
+    Same(Predicted, Predicted),
+}
+
+#[derive(Clone, Debug)]
+pub enum Counted {
+    Bindings(Box<Quantified>),
+    Listed(Vec<Formula>),
+}
+
+/// A value or entity that evidence fixes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Term {
+    Variable(Slot),
+    Value(u32),
+    Fact(Fact),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Fact {
+    pub column: ColumnId,
+    pub arguments: Vec<Term>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Predicted {
+    pub predict: PredictId,
+    pub arguments: Vec<Term>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Number {
+    Constant(f64),
+    Fact(Fact),
+    /// A term of a sort of integers, with the integer that each value stands for.
+    Integer(Term, std::sync::Arc<[f64]>),
+    Abs(Box<Number>),
+    Binary(Operator, Box<[Number; 2]>),
+}
+
+impl Formula {
+    pub fn negated(self) -> Self {
+        Formula::Not(Box::new(self))
+    }
+
+    /// The quantifier at the root, if there is one.
+    pub fn quantifier(&self) -> Option<&Quantified> {
+        match self {
+            Formula::Forall(inner) | Formula::Exists(inner) | Formula::Count(Counted::Bindings(inner), ..) => {
+                Some(inner)
+            }
+            _ => None,
+        }
+    }
+
+    /// The formulas that a connective joins.
+    pub fn operands(&self) -> &[Formula] {
+        match self {
+            Formula::Not(inner) => std::slice::from_ref(inner),
+            Formula::And(items) | Formula::Or(items) | Formula::Count(Counted::Listed(items), ..) => items,
+            Formula::Implies(sides) | Formula::Iff(sides) => &sides[..],
+            _ => &[],
+        }
+    }
+
+    /// Visits this formula and all within it, outermost first.
+    pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Formula)) {
+        visit(self);
+        let quantified = self.quantifier().into_iter().flat_map(|inner| inner.restrictions.iter().chain([&inner.body]));
+        self.operands().iter().chain(quantified).for_each(|child| child.walk(visit));
+    }
+
+    /// The predicted terms that the formula reads, repeats included.
+    pub fn predicted(&self) -> Vec<&Predicted> {
+        let mut found = Vec::new();
+        self.walk(&mut |formula| match formula {
+            Formula::Takes(term, _) | Formula::TakesTerm(term, _) => found.push(term),
+            Formula::Same(left, right) => found.extend([left, right]),
+            _ => {}
+        });
+        found
+    }
+
+    /// Every variable that the formula reads, whether or not it binds it.
+    pub fn slots(&self) -> Vec<Slot> {
+        let mut slots = Vec::new();
+        self.walk(&mut |formula| match formula {
+            Formula::Count(_, _, bound) => bound.collect_slots(&mut slots),
+            Formula::Compare(_, sides) => sides.iter().for_each(|side| side.collect_slots(&mut slots)),
+            Formula::Member(term, _) | Formula::TakesTerm(_, term) => term.collect_slots(&mut slots),
+            Formula::Equal(left, right) => [left, right].iter().for_each(|side| side.collect_slots(&mut slots)),
+            Formula::Fact(fact) => fact.arguments.iter().for_each(|term| term.collect_slots(&mut slots)),
+            _ => {}
+        });
+        self.predicted().iter().flat_map(|term| &term.arguments).for_each(|term| term.collect_slots(&mut slots));
+        slots
+    }
+}
+
+impl Term {
+    pub fn collect_slots(&self, slots: &mut Vec<Slot>) {
+        match self {
+            Term::Variable(slot) => slots.push(*slot),
+            Term::Value(_) => {}
+            Term::Fact(fact) => fact.arguments.iter().for_each(|term| term.collect_slots(slots)),
+        }
+    }
+}
+
+impl Number {
+    fn collect_slots(&self, slots: &mut Vec<Slot>) {
+        match self {
+            Number::Constant(_) => {}
+            Number::Fact(fact) => fact.arguments.iter().for_each(|term| term.collect_slots(slots)),
+            Number::Integer(term, _) => term.collect_slots(slots),
+            Number::Abs(inner) => inner.collect_slots(slots),
+            Number::Binary(_, sides) => sides.iter().for_each(|side| side.collect_slots(slots)),
+        }
+    }
+}

@@ -1,0 +1,294 @@
+//! The `data`, `model`, `embedder` and `train` blocks, and every default.
+
+use serde::{Deserialize, Serialize};
+
+use super::block::Block;
+use super::modules::Modules;
+use super::program::Terms;
+use crate::data::scenes::Format;
+use crate::diagnostic::{Code, Diagnostic, closest, listed};
+use crate::source::Span;
+use crate::syntax::ast::{self, Declaration, Name, Override, Setting};
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    pub data: Option<DataSettings>,
+    pub model: Option<ModelSettings>,
+    pub embedder: EmbedderSettings,
+    pub train: TrainSettings,
+}
+
+/// A path as written, and where.
+pub type FileSetting = Option<(String, Span)>;
+
+#[derive(Clone, Debug)]
+pub struct DataSettings {
+    pub span: Span,
+    /// False if the declaration has an error, so that its files are unknown.
+    pub is_intact: bool,
+    pub train: FileSetting,
+    pub valid: FileSetting,
+    pub test: FileSetting,
+    pub kind: DataKind,
+}
+
+#[derive(Clone, Debug)]
+pub enum DataKind {
+    Scenes(SceneSettings),
+    /// Misspelt, unsupported or unreadable, and already reported.
+    Invalid,
+}
+
+#[derive(Clone, Debug)]
+pub struct SceneSettings {
+    pub format: Format,
+    pub classes: FileSetting,
+    pub predicates: FileSetting,
+    pub vectors: FileSetting,
+    pub pairs: Terms,
+}
+
+#[derive(Clone, Debug)]
+pub struct ModelSettings {
+    pub name: Name,
+    pub targets: Vec<Name>,
+    pub mlp: MlpSettings,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct MlpSettings {
+    pub hidden: Vec<usize>,
+    pub inputs: Vec<Input>,
+    pub dropout: f64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Input {
+    Classes,
+    Boxes,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct EmbedderSettings {
+    pub form: EmbedderForm,
+    pub channels: usize,
+    pub steps: usize,
+    pub rate: f64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum EmbedderForm {
+    Gated {
+        /// What a broken hard instance is taken to cost.
+        hard_cost: f64,
+        /// The most variables that are embedded as one piece.
+        piece_size: usize,
+    },
+    Paper {
+        heterogeneous: bool,
+        regulariser: f64,
+    },
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct TrainSettings {
+    pub logic: Logic,
+    pub logic_weight: f64,
+    pub epochs: usize,
+    pub batch: usize,
+    pub rate: f64,
+    /// How fast weights shrink, per epoch at the peak rate.
+    pub weight_decay: f64,
+    pub validation: f64,
+    pub labelled: f64,
+    pub seed: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Logic {
+    None,
+    Embedding,
+    Exact,
+}
+
+impl Logic {
+    pub const NAMES: &[(&str, Self)] = &[("none", Self::None), ("embedding", Self::Embedding), ("exact", Self::Exact)];
+}
+
+const DATA_KINDS: [&str; 1] = ["scenes"];
+const MODEL_KINDS: [&str; 1] = ["mlp"];
+
+impl Settings {
+    pub fn read(modules: &Modules, overrides: &[Override], diagnostics: &mut Vec<Diagnostic>) -> Self {
+        let declared = Declared::collect(modules, diagnostics);
+        let mut blocks: Vec<&str> = vec!["train", "embedder"];
+        blocks.extend(declared.data.map(|_| "data"));
+        blocks.extend(declared.model.iter().flat_map(|model| ["model", &model.name.text]));
+        for Override { block, .. } in overrides.iter().filter(|it| !blocks.contains(&it.block.text.as_str())) {
+            diagnostics.push(
+                Diagnostic::error(Code::Setting, &block.span, format!("this program has no block `{}`", block.text))
+                    .help(format!("it has {}", listed(&blocks, "and")))
+                    .suggest(closest(&block.text, blocks.iter().copied())),
+            );
+        }
+        let aimed_at = |names: [&str; 2]| {
+            let aimed = overrides.iter().filter(|it| names.contains(&it.block.text.as_str()));
+            aimed.map(|it| &it.setting).collect::<Vec<_>>()
+        };
+
+        let data = declared.data.map(|data| read_data(data, aimed_at(["data"; 2]), diagnostics));
+        let model = declared.model.map(|model| read_model(model, aimed_at(["model", &model.name.text]), diagnostics));
+        let embedder = read_embedder(Block::new("embedder", declared.embedder, aimed_at(["embedder"; 2]), diagnostics));
+        let train = read_train(Block::new("train", declared.train, aimed_at(["train"; 2]), diagnostics));
+        Self { data: data.or(declared.broken_data), model, embedder, train }
+    }
+
+    pub fn scenes(&self) -> Option<&SceneSettings> {
+        match &self.data.as_ref()?.kind {
+            DataKind::Scenes(scenes) => Some(scenes),
+            DataKind::Invalid => None,
+        }
+    }
+}
+
+/// The declarations of which a program has at most one.
+#[derive(Default)]
+struct Declared<'a> {
+    data: Option<&'a ast::Data>,
+    /// Stands in for a `data` with a syntax error, so that the rules can still be checked.
+    broken_data: Option<DataSettings>,
+    model: Option<&'a ast::Model>,
+    embedder: &'a [Setting],
+    train: &'a [Setting],
+}
+
+impl<'a> Declared<'a> {
+    fn collect(modules: &'a Modules, diagnostics: &mut Vec<Diagnostic>) -> Self {
+        let mut declared = Self::default();
+        let mut seen: Vec<(&str, &Span)> = Vec::new();
+        for (_, declaration) in modules.declarations() {
+            let (keyword, span) = match declaration {
+                Declaration::Data(data) => ("data", &data.kind.span),
+                Declaration::Model(model) => ("model", &model.name.span),
+                Declaration::Settings(block, _) => (block.text.as_str(), &block.span),
+                Declaration::Broken { keyword, name: Some(kind), .. } if keyword == "data" => {
+                    let unset = ast::Data { kind: kind.clone(), settings: Vec::new() };
+                    declared.broken_data =
+                        Some(DataSettings { is_intact: false, ..read_data(&unset, Vec::new(), &mut Vec::new()) });
+                    continue;
+                }
+                _ => continue,
+            };
+            if let Some((_, first)) = seen.iter().find(|(earlier, _)| *earlier == keyword) {
+                let message = format!("a program has at most one `{keyword}`");
+                diagnostics.push(Diagnostic::error(Code::Duplicate, span, message).label(first, "the first is here"));
+                continue;
+            }
+            seen.push((keyword, span));
+            match declaration {
+                Declaration::Data(data) => declared.data = Some(data),
+                Declaration::Model(model) => declared.model = Some(model),
+                Declaration::Settings(_, settings) if keyword == "train" => declared.train = settings,
+                Declaration::Settings(_, settings) => declared.embedder = settings,
+                _ => {}
+            }
+        }
+        declared
+    }
+}
+
+fn is_known_kind(what: &str, kind: &Name, known: &[&str], diagnostics: &mut Vec<Diagnostic>) -> bool {
+    let is_known = known.contains(&kind.text.as_str());
+    if !is_known {
+        diagnostics.push(
+            Diagnostic::error(
+                Code::Declaration,
+                &kind.span,
+                format!("`{}` is not a supported kind of {what}", kind.text),
+            )
+            .help(format!("use {}", listed(known, "or")))
+            .suggest(closest(&kind.text, known.iter().copied())),
+        );
+    }
+    is_known
+}
+
+fn read_data(data: &ast::Data, overrides: Vec<&Setting>, diagnostics: &mut Vec<Diagnostic>) -> DataSettings {
+    let span = data.kind.span.clone();
+    if !is_known_kind("data", &data.kind, &DATA_KINDS, diagnostics) {
+        return DataSettings { span, is_intact: false, train: None, valid: None, test: None, kind: DataKind::Invalid };
+    }
+    let errors = diagnostics.len();
+    let mut block = Block::new("data", &data.settings, overrides, diagnostics);
+    let (train, valid, test) = (block.text("train"), block.text("valid"), block.text("test"));
+    let kind = DataKind::Scenes(SceneSettings {
+        format: block.choice("format", Format::Jsonl, Format::NAMES),
+        classes: block.text("classes"),
+        predicates: block.text("predicates"),
+        vectors: block.text("vectors"),
+        pairs: block.choice(
+            "pairs",
+            Terms::ListedPairs,
+            &[("annotated", Terms::ListedPairs), ("all", Terms::DistinctPairs)],
+        ),
+    });
+    block.finish();
+    DataSettings { span, is_intact: diagnostics.len() == errors, train, valid, test, kind }
+}
+
+fn read_model(model: &ast::Model, overrides: Vec<&Setting>, diagnostics: &mut Vec<Diagnostic>) -> ModelSettings {
+    let is_known = is_known_kind("model", &model.kind, &MODEL_KINDS, diagnostics);
+    let mut block = Block::new(&model.name.text, &model.settings, overrides, diagnostics);
+    let inputs = [("classes", Input::Classes), ("boxes", Input::Boxes)];
+    let mlp = MlpSettings {
+        hidden: block.integers("hidden", 1..=16_384).unwrap_or(vec![512]),
+        inputs: block.choices("inputs", &inputs).unwrap_or(inputs.map(|(_, input)| input).into()),
+        dropout: block.share("dropout", 0.45),
+    };
+    if is_known {
+        block.finish();
+    }
+    ModelSettings { name: model.name.clone(), targets: model.targets.clone(), mlp }
+}
+
+fn read_embedder(mut block: Block) -> EmbedderSettings {
+    let is_paper = block.choice("form", false, &[("gated", false), ("paper", true)]);
+    let form = if is_paper {
+        EmbedderForm::Paper {
+            heterogeneous: block.flag("heterogeneous", true),
+            regulariser: block.non_negative("regulariser", 0.1),
+        }
+    } else {
+        EmbedderForm::Gated {
+            hard_cost: block.positive("hard_cost", 10.0),
+            piece_size: block.integer("piece_size", 4, 1..=1_000_000),
+        }
+    };
+    let settings = EmbedderSettings {
+        form,
+        channels: block.integer("channels", if is_paper { 100 } else { 128 }, 1..=4096),
+        steps: block.integer("steps", 1000, 0..=100_000_000),
+        rate: block.positive("rate", if is_paper { 0.001 } else { 0.01 }),
+    };
+    block.finish();
+    settings
+}
+
+fn read_train(mut block: Block) -> TrainSettings {
+    let settings = TrainSettings {
+        logic: block.choice("logic", Logic::Embedding, Logic::NAMES),
+        logic_weight: block.non_negative("logic_weight", 0.03),
+        epochs: block.integer("epochs", 40, 1..=1_000_000),
+        batch: block.integer("batch", 32, 1..=1_000_000),
+        rate: block.positive("rate", 0.002),
+        weight_decay: block.non_negative("weight_decay", 0.16),
+        validation: block.share("validation", 0.1),
+        labelled: block.number("labelled", 1.0, "a number above 0 and at most 1", |share| share > 0.0 && share <= 1.0),
+        seed: block.integer("seed", 0, 0..=(1 << 53) - 1) as u64,
+    };
+    block.finish();
+    settings
+}

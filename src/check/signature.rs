@@ -1,0 +1,190 @@
+//! The sorts and `predict`s of a program, which its rules are checked against.
+
+use super::modules::ModuleId;
+use super::names::{Item, Names};
+use super::program::{LabelSource, NONE, Outcome, Predict, Terms};
+use super::settings::Settings;
+use crate::data::scenes::{OBJECT, PREDICATE};
+use crate::data::{Column, Labels, Schema, Sort, SortId, Values};
+use crate::diagnostic::{Code, Diagnostic, closest};
+use crate::source::Span;
+use crate::syntax::ast::{self, Expr, ExprKind, Path};
+
+const MAX_SORT_SIZE: usize = 100_000;
+
+pub struct Signature {
+    pub sorts: Vec<Sort>,
+    pub columns: Vec<Column>,
+    /// `None` where the declaration has an error.
+    pub predicts: Vec<Option<Predict>>,
+}
+
+impl Signature {
+    pub fn build(schema: Schema, names: &Names, settings: &Settings, diagnostics: &mut Vec<Diagnostic>) -> Self {
+        let mut builder = Builder { sorts: schema.sorts, names, settings, diagnostics };
+        for sort in &names.sorts {
+            builder.declare_sort(sort.name.text.clone(), &sort.members);
+        }
+        let predicts = names.predicts.iter().map(|&(module, predict)| builder.predict(module, predict)).collect();
+        Self { sorts: builder.sorts, columns: schema.columns, predicts }
+    }
+}
+
+struct Builder<'a> {
+    sorts: Vec<Sort>,
+    names: &'a Names<'a>,
+    settings: &'a Settings,
+    diagnostics: &'a mut Vec<Diagnostic>,
+}
+
+impl Builder<'_> {
+    fn declare_sort(&mut self, name: String, members: &Expr) -> SortId {
+        let errors = self.diagnostics.len();
+        let mut labels = Labels::default();
+        let ExprKind::Members(items) = &members.kind else { unreachable!("the grammar requires braces") };
+        for item in items {
+            let values = match &item.kind {
+                ExprKind::Name(path) if path.modules.is_empty() => Ok(vec![path.name.text.clone()]),
+                ExprKind::Name(_) => {
+                    Err(Box::new(Diagnostic::error(Code::Declaration, &item.span, "a sort's values are plain names")))
+                }
+                _ => integers(item),
+            };
+            match values.map(|values| values.into_iter().find(|value| labels.push(value).is_err())) {
+                Ok(None) => {}
+                Ok(Some(value)) => self.error(Code::Duplicate, &item.span, format!("`{value}` is listed twice")),
+                Err(problem) => self.diagnostics.push(*problem),
+            }
+            if labels.len() > MAX_SORT_SIZE {
+                self.diagnostics.push(too_many_values(&item.span));
+                break;
+            }
+        }
+        if items.is_empty() {
+            self.error(Code::Declaration, &members.span, "a sort needs at least one value");
+        }
+        let values = if self.diagnostics.len() == errors { Values::Declared(labels) } else { Values::Unknown };
+        self.sorts.push(Sort { name, values });
+        SortId::new(self.sorts.len() - 1)
+    }
+
+    fn predict(&mut self, module: ModuleId, predict: &ast::Predict) -> Option<Predict> {
+        let (name, span) = (predict.name.text.clone(), predict.name.span.clone());
+        let arguments: Vec<_> = predict.arguments.iter().map(|path| self.sort(module, path)).collect();
+        let outcome = match &predict.outcome {
+            ast::Outcome::OneOf(values) => Outcome::OneOf(self.value_sort(module, &name, values)?),
+            ast::Outcome::AnyOf(values) => Outcome::AnyOf(self.value_sort(module, &name, values)?),
+            ast::Outcome::Bool => Outcome::Bool,
+        };
+        let arguments: Vec<_> = arguments.into_iter().collect::<Option<_>>()?;
+        let values = match outcome {
+            Outcome::OneOf(sort) | Outcome::AnyOf(sort) if !self.sorts[sort].names().is_empty() => {
+                self.sorts[sort].names().to_vec()
+            }
+            _ => vec![name.clone()],
+        };
+        let mut predict =
+            Predict { name, span, arguments, outcome, values, terms: Terms::All, labels: LabelSource::Unlabelled };
+        if let Some(scenes) = self.settings.scenes() {
+            self.attach_to_scenes(&mut predict, scenes.pairs)?;
+        }
+        Some(predict)
+    }
+
+    fn attach_to_scenes(&mut self, predict: &mut Predict, pairs: Terms) -> Option<()> {
+        let is_pairwise = predict.arguments == [OBJECT, OBJECT];
+        if is_pairwise {
+            predict.terms = pairs;
+        }
+        if is_pairwise && predict.sort() == Some(PREDICATE) {
+            predict.labels = LabelSource::Annotations;
+        } else if predict.name == "relation" {
+            self.diagnostics.push(
+                Diagnostic::error(
+                    Code::Declaration,
+                    &predict.span,
+                    "`relation` does not match the annotations of scenes",
+                )
+                .help("declare `predict relation(Object, Object): one of Predicate;`, or `any of Predicate`"),
+            );
+            return None;
+        }
+        if predict.none().is_some() {
+            if predict.values.iter().any(|value| value == NONE) {
+                let message = "the data has a predicate `none`, which `pairs: all` keeps for unrelated pairs";
+                self.diagnostics.push(
+                    Diagnostic::error(Code::Declaration, &predict.span, message).help("leave those annotations out"),
+                );
+            }
+            predict.values.push(NONE.to_owned());
+        }
+        Some(())
+    }
+
+    fn value_sort(&mut self, module: ModuleId, predict: &str, values: &Expr) -> Option<SortId> {
+        let ExprKind::Name(path) = &values.kind else {
+            return Some(self.declare_sort(predict.to_owned(), values));
+        };
+        let sort = self.sort(module, path)?;
+        let problem = match &self.sorts[sort].values {
+            Values::Entities { .. } => "differs from one example to the next",
+            Values::Labels(labels) if labels.is_empty() => "has no values in this data",
+            _ => return Some(sort),
+        };
+        self.error(
+            Code::Sort,
+            &path.span,
+            format!("`{}` {problem}, so a model cannot choose among it", path.name.text),
+        );
+        None
+    }
+
+    fn sort(&mut self, module: ModuleId, path: &Path) -> Option<SortId> {
+        let name = &path.name.text;
+        let problem = match self.names.find(module, path) {
+            Ok(Some(Item::Sort(sort))) => return Some(sort),
+            Ok(Some(Item::Broken)) => return None,
+            Ok(None) if self.names.is_doubtful(name) => return None,
+            Ok(Some(_)) => Diagnostic::error(Code::Sort, &path.span, format!("`{name}` is not a sort"))
+                .help("declare a sort as `sort Name = { a, b };`"),
+            Ok(None) => {
+                let sorts = self.names.visible(module).into_iter().filter(|(_, item)| matches!(item, Item::Sort(_)));
+                let mut unknown = Diagnostic::error(Code::UnknownName, &path.span, format!("unknown sort `{name}`"));
+                if self.settings.data.is_none() && matches!(name.as_str(), "Object" | "Class" | "Predicate") {
+                    unknown = unknown.help("it comes with `data scenes { train: \"...\" }`");
+                }
+                self.names.advise_import(module, name, unknown.suggest(closest(name, sorts.map(|(name, _)| name))))
+            }
+            Err(problem) => *problem,
+        };
+        self.diagnostics.push(problem);
+        None
+    }
+
+    fn error(&mut self, code: Code, span: &Span, message: impl Into<String>) {
+        self.diagnostics.push(Diagnostic::error(code, span, message));
+    }
+}
+
+/// The names of the values that an integer or a range of integers stands for.
+pub fn integers(expr: &Expr) -> Result<Vec<String>, Box<Diagnostic>> {
+    let (start, end) = match expr.kind {
+        ExprKind::Number(number) => (number, number + 1.0),
+        ExprKind::Range(start, end) => (start, end),
+        _ => unreachable!("only numbers and ranges are passed"),
+    };
+    let problem = if [start, end].iter().any(|bound| bound.fract() != 0.0 || bound.abs() > 1e15) {
+        Diagnostic::error(Code::Type, &expr.span, "a number among values must be an integer")
+    } else if end <= start {
+        Diagnostic::error(Code::Type, &expr.span, "this range is empty").help("`0..3` is 0, 1 and 2")
+    } else if end - start > MAX_SORT_SIZE as f64 {
+        too_many_values(&expr.span)
+    } else {
+        return Ok((start as i64..end as i64).map(|value| value.to_string()).collect());
+    };
+    Err(Box::new(problem))
+}
+
+fn too_many_values(span: &Span) -> Diagnostic {
+    Diagnostic::error(Code::Limit, span, format!("a sort may have at most {MAX_SORT_SIZE} values"))
+}

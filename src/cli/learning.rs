@@ -1,0 +1,159 @@
+//! The commands that run a network: `train`, `predict` and `eval`.
+
+use std::path::{Path, PathBuf};
+
+use clap::builder::PossibleValuesParser;
+use clap::{Args, Subcommand, value_parser};
+use serde_json::json;
+
+use super::arguments::{DeviceName, ProgramOptions, one_of};
+use super::terminal::Terminal;
+use crate::check::settings::Logic;
+use crate::data::scenes::{Format, Scene};
+use crate::diagnostic::{Code, Diagnostic, Result, counted};
+use crate::neural::{Device, DeviceChoice};
+use crate::pipeline::{self, Destination, Model, Stopwatch, scenes};
+use crate::progress::Progress;
+use crate::report;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Train the model that a rule file declares, then evaluate and save it
+    Train(Train),
+
+    /// Predict under the rules, as JSON Lines
+    Predict {
+        #[command(flatten)]
+        input: Input,
+
+        /// Ignore the rules, and give the bare network's answers
+        #[arg(long)]
+        raw: bool,
+
+        /// How many values to rank for each term
+        #[arg(long, value_name = "K", default_value_t = 5, value_parser = value_parser!(u32).range(1..))]
+        top: u32,
+    },
+
+    /// Score a model with and without its rules, beside trivial baselines
+    Eval(Input),
+}
+
+#[derive(Args)]
+pub struct Train {
+    /// The rule file
+    #[arg(long, value_name = "FILE")]
+    rules: PathBuf,
+
+    #[command(flatten)]
+    program: ProgramOptions,
+
+    /// Where to save the model [default: a new folder under runs/]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+
+    /// Replace a model that `--out` already holds
+    #[arg(long, requires = "out")]
+    overwrite: bool,
+
+    /// How the rules take part in training [default: the file's, or embedding]
+    #[arg(long, value_parser = PossibleValuesParser::new(Logic::NAMES.iter().map(|(name, _)| *name)))]
+    logic: Option<String>,
+
+    /// Keep the labels of this share of the training examples; the rest feed only the logic loss
+    #[arg(long, value_name = "FRACTION")]
+    labelled: Option<f64>,
+
+    /// Fixes the split, the first weights and the order of examples
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+
+    /// Passes over the training examples
+    #[arg(long, value_name = "N")]
+    epochs: Option<u64>,
+}
+
+#[derive(Args)]
+pub struct Input {
+    /// A folder that `lensrc train` wrote
+    #[arg(long, value_name = "DIR")]
+    model: PathBuf,
+
+    /// The examples
+    #[arg(value_name = "INPUT")]
+    path: PathBuf,
+
+    /// The format of INPUT [default: jsonl for a .jsonl file, else that of the training data]
+    #[arg(long, value_parser = one_of(Format::NAMES))]
+    format: Option<Format>,
+}
+
+pub fn execute(command: &Command, device: DeviceName, terminal: &Terminal) -> Result<()> {
+    let choice = match device {
+        DeviceName::Auto => DeviceChoice::Auto,
+        DeviceName::Cpu => DeviceChoice::Cpu,
+        DeviceName::Cuda => DeviceChoice::Cuda,
+    };
+    let device = &Device::choose(choice, terminal)?;
+    match command {
+        Command::Train(options) => train(options, device, terminal),
+        Command::Predict { input, raw, top } => predict(input, *raw, *top as usize, device, terminal),
+        Command::Eval(input) => evaluate(input, device, terminal),
+    }
+}
+
+fn train(options: &Train, device: &Device, terminal: &Terminal) -> Result<()> {
+    let flags = [
+        options.logic.as_ref().map(|logic| format!("train.logic={logic}")),
+        options.labelled.map(|share| format!("train.labelled={share}")),
+        options.seed.map(|seed| format!("train.seed={seed}")),
+        options.epochs.map(|epochs| format!("train.epochs={epochs}")),
+    ];
+    let request = options.program.request(&options.rules, &flags.into_iter().flatten().collect::<Vec<_>>())?;
+    let destination = match &options.out {
+        Some(folder) => Destination::at(folder, options.overwrite)?,
+        None => {
+            Destination::fresh(Path::new("runs"), &options.rules.file_stem().unwrap_or_default().to_string_lossy())?
+        }
+    };
+    let report = pipeline::train(&request, &destination, device, terminal)?;
+    terminal.result(&report, || report::training(&report))
+}
+
+impl Input {
+    fn open(&self, device: &Device) -> Result<(Model, Vec<Scene>)> {
+        let model = Model::load(&self.model, device)?;
+        let scenes = model.read(&self.path, self.format)?;
+        Ok((model, scenes))
+    }
+}
+
+fn predict(input: &Input, is_raw: bool, top: usize, device: &Device, terminal: &Terminal) -> Result<()> {
+    let (model, scenes) = input.open(device)?;
+    let mut unasked = 0;
+    model.predict(&scenes.iter().collect::<Vec<_>>(), is_raw, terminal, |outcome| {
+        let predictions = scenes::predictions(&model, &outcome, top);
+        unasked += usize::from(predictions.is_empty() && outcome.scene.objects.len() > 1 && !outcome.scene.is_labelled);
+        terminal.json_lines(&predictions)
+    })?;
+    if unasked > 0 {
+        let message =
+            format!("nothing was predicted for {}, with no `relations` or `pairs`", counted(unasked, "image"));
+        let help = "this model predicts only for listed pairs; list them as in `\"pairs\": [[0, 1]]`, or train with `pairs: all`";
+        terminal.warn(&[Diagnostic::warning(Code::Data, input.path.as_path(), message).help(help)]);
+    }
+    Ok(())
+}
+
+fn evaluate(input: &Input, device: &Device, terminal: &Terminal) -> Result<()> {
+    let mut stopwatch = Stopwatch::start();
+    let (model, scenes) = input.open(device)?;
+    stopwatch.lap("read");
+    let evaluation = model.evaluate(&scenes.iter().collect::<Vec<_>>(), terminal)?;
+    stopwatch.lap("evaluate");
+    let mut result = json!({ "device": device.name, "seconds": stopwatch.seconds });
+    if let (Some(result), serde_json::Value::Object(more)) = (result.as_object_mut(), json!(evaluation)) {
+        result.extend(more);
+    }
+    terminal.result(&result, || report::evaluation(&evaluation))
+}

@@ -1,0 +1,87 @@
+//! The `lensrc` command line: arguments in, text out.
+
+mod arguments;
+#[cfg(feature = "neural")]
+mod learning;
+mod terminal;
+
+use std::ffi::OsString;
+
+use arguments::{Arguments, Command};
+use clap::Parser;
+use serde_json::json;
+use terminal::Terminal;
+
+use crate::diagnostic::{Diagnostic, Error, Place, counted};
+use crate::pipeline;
+use crate::progress::Progress;
+
+const BAD_INPUT: u8 = 1;
+const BAD_USAGE: u8 = 2;
+
+/// Returns the exit status. The first argument is the program's name.
+pub fn run(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let arguments = match Arguments::try_parse_from(arguments) {
+        Ok(arguments) => arguments,
+        Err(error) => {
+            let _ = error.print();
+            return if error.use_stderr() { BAD_USAGE } else { 0 };
+        }
+    };
+    let terminal = Terminal::new(arguments.json);
+    let pool = rayon::ThreadPoolBuilder::new()
+        .num_threads(arguments.threads.map_or(0, usize::from))
+        .stack_size(16 << 20)
+        .build();
+    let outcome = match pool {
+        Ok(pool) => pool.install(|| execute(&arguments, &terminal)),
+        Err(error) => Err(Diagnostic::error(
+            crate::diagnostic::Code::Device,
+            Place::Nowhere,
+            format!("cannot start threads: {error}"),
+        )
+        .into()),
+    };
+    let Err(Error { diagnostics }) = outcome else { return 0 };
+    if terminal.is_output_closed() {
+        return 0;
+    }
+    terminal.warn(&diagnostics);
+    terminal.note(&summary(&diagnostics));
+    if arguments.json {
+        let _ = terminal.result(&json!({ "diagnostics": diagnostics }), String::new);
+    }
+    let is_usage = |it: &Diagnostic| it.is_error() && it.place.file() == Some(crate::syntax::COMMAND_LINE);
+    if diagnostics.iter().any(is_usage) { BAD_USAGE } else { BAD_INPUT }
+}
+
+fn execute(arguments: &Arguments, terminal: &Terminal) -> crate::diagnostic::Result<()> {
+    match &arguments.command {
+        Command::Init { folder, template } => {
+            let rules = pipeline::init(folder, *template)?;
+            terminal.result(&json!({ "rules": rules }), || {
+                format!("Wrote {0} and its synthetic data. Next:\n\n    lensrc train --rules {0}\n", rules.display())
+            })
+        }
+        Command::Check { rules, program } => {
+            let warnings = pipeline::Project::open(&program.request(rules, &[])?)?.warnings;
+            if !arguments.json {
+                terminal.warn(&warnings);
+            }
+            terminal.result(&json!({ "diagnostics": warnings }), || {
+                format!("{}: {}\n", rules.display(), summary(&warnings))
+            })
+        }
+        #[cfg(feature = "neural")]
+        Command::Learning(command) => learning::execute(command, arguments.device, terminal),
+    }
+}
+
+fn summary(diagnostics: &[Diagnostic]) -> String {
+    let errors = diagnostics.iter().filter(|diagnostic| diagnostic.is_error()).count();
+    match (errors, diagnostics.len() - errors) {
+        (0, 0) => "no problems".to_owned(),
+        (_, 0) => counted(errors, "error"),
+        (_, warnings) => format!("{}, {}", counted(errors, "error"), counted(warnings, "warning")),
+    }
+}

@@ -1,0 +1,207 @@
+//! Splits what is left of a formula into components that share no variable.
+//!
+//! Components live on stacks that grow and shrink with the search.
+
+use std::ops::Range;
+
+use super::solver::Solver;
+use crate::cnf::Var;
+
+/// Marks a clause that has lost a literal to the assignment.
+const SHORTENED: u32 = 1 << 31;
+const UNSEEN: u32 = u32::MAX;
+
+/// Its open variables and unsatisfied long clauses, each in increasing order.
+#[derive(Clone, Default)]
+pub struct Component {
+    pub variables: Range<usize>,
+    pub clauses: Range<usize>,
+}
+
+pub struct Components {
+    variables: Vec<Var>,
+    clauses: Vec<u32>,
+    /// For each variable, the later variables that share a binary clause with it.
+    neighbours: Vec<Vec<Var>>,
+    /// A union-find forest over the variables being split.
+    parents: Vec<u32>,
+    /// For each root of that forest, the index of its component.
+    indices: Vec<u32>,
+    /// For each variable, its unsatisfied clauses as of the latest split that involved it.
+    pub frequencies: Vec<u32>,
+    open: Vec<Var>,
+    /// The unsatisfied clauses, each with one of its open variables.
+    live: Vec<(u32, Var)>,
+}
+
+impl Components {
+    /// Also returns the whole formula as a component.
+    pub fn new(solver: &Solver) -> (Self, Component) {
+        let size = solver.long.variable_count();
+        let neighbours = |var: Var| {
+            let implied = [true, false].into_iter().flat_map(|sign| &solver.implied[var.lit(sign).index()]);
+            let mut later: Vec<_> =
+                implied.map(|lit| lit.var()).filter(|&other| other > var && solver.is_open(other)).collect();
+            later.sort_unstable();
+            later.dedup();
+            later
+        };
+        let variables: Vec<_> = (0..size).map(Var::new).collect();
+        let components = Self {
+            neighbours: variables.iter().copied().map(neighbours).collect(),
+            variables,
+            clauses: (0..solver.long.clause_count() as u32).collect(),
+            parents: vec![0; size],
+            indices: vec![0; size],
+            frequencies: vec![0; size],
+            open: Vec::new(),
+            live: Vec::new(),
+        };
+        let whole = components.end();
+        (components, Component { variables: 0..whole.0, clauses: 0..whole.1 })
+    }
+
+    pub fn variables(&self, component: &Component) -> &[Var] {
+        &self.variables[component.variables.clone()]
+    }
+
+    /// The height of the stacks, for [`truncate`](Self::truncate).
+    pub fn end(&self) -> (usize, usize) {
+        (self.variables.len(), self.clauses.len())
+    }
+
+    pub fn truncate(&mut self, (variables, clauses): (usize, usize)) {
+        self.variables.truncate(variables);
+        self.clauses.truncate(clauses);
+    }
+
+    pub fn bytes(&self) -> usize {
+        4 * (self.variables.len() + self.clauses.len())
+    }
+
+    /// Fills `found` with the components of `parent` under the solver's assignment. One with a
+    /// single variable has no clause.
+    pub fn split(&mut self, parent: &Component, solver: &mut Solver, found: &mut Vec<Component>) {
+        solver.effort += self.connect(parent, solver);
+        found.clear();
+        for index in 0..self.open.len() {
+            let var = self.open[index];
+            let root = find(&mut self.parents, var.0) as usize;
+            if self.indices[root] == UNSEEN {
+                self.indices[root] = found.len() as u32;
+                found.push(Component::default());
+            }
+            self.indices[var.index()] = self.indices[root];
+            found[self.indices[root] as usize].variables.end += 1;
+        }
+        for &(_, var) in &self.live {
+            found[self.indices[var.index()] as usize].clauses.end += 1;
+        }
+        // The sizes just counted become empty ranges, which grow as they are filled.
+        let (mut variables, mut clauses) = self.end();
+        for component in found.iter_mut() {
+            let sizes = (component.variables.end, component.clauses.end);
+            *component = Component { variables: variables..variables, clauses: clauses..clauses };
+            (variables, clauses) = (variables + sizes.0, clauses + sizes.1);
+        }
+        self.variables.resize(variables, Var(0));
+        self.clauses.resize(clauses, 0);
+        for &var in &self.open {
+            let range = &mut found[self.indices[var.index()] as usize].variables;
+            self.variables[range.end] = var;
+            range.end += 1;
+        }
+        for &(clause, var) in &self.live {
+            let range = &mut found[self.indices[var.index()] as usize].clauses;
+            self.clauses[range.end] = clause;
+            range.end += 1;
+        }
+    }
+
+    /// Unites the open variables of each unsatisfied clause, and returns the effort spent.
+    fn connect(&mut self, parent: &Component, solver: &Solver) -> u64 {
+        let mut effort = parent.variables.len();
+        self.open.clear();
+        self.open.extend(self.variables[parent.variables.clone()].iter().filter(|&&var| solver.is_open(var)));
+        for var in &self.open {
+            (self.parents[var.index()], self.indices[var.index()], self.frequencies[var.index()]) = (var.0, UNSEEN, 0);
+        }
+        for &var in &self.open {
+            let mut root = find(&mut self.parents, var.0);
+            effort += self.neighbours[var.index()].len();
+            for &other in self.neighbours[var.index()].iter().filter(|&&other| solver.is_open(other)) {
+                root = unite(&mut self.parents, root, other.0);
+                self.frequencies[var.index()] += 1;
+                self.frequencies[other.index()] += 1;
+            }
+        }
+        self.live.clear();
+        for index in self.clauses[parent.clauses.clone()].iter().map(|clause| clause & !SHORTENED) {
+            let clause = solver.long.clause(index as usize);
+            effort += clause.len();
+            if clause.iter().any(|&lit| solver.value(lit) > 0) {
+                continue;
+            }
+            let (mut root, mut flag) = (UNSEEN, 0);
+            for &lit in clause {
+                if solver.value(lit) < 0 {
+                    flag = SHORTENED;
+                    continue;
+                }
+                self.frequencies[lit.var().index()] += 1;
+                root = if root == UNSEEN {
+                    find(&mut self.parents, lit.var().0)
+                } else {
+                    unite(&mut self.parents, root, lit.var().0)
+                };
+            }
+            self.live.push((index | flag, Var(root)));
+        }
+        effort as u64
+    }
+
+    /// Writes bytes that two components share only if they are the same formula. A hash would be
+    /// smaller, but a collision would give a wrong count that nothing could notice.
+    ///
+    /// The variables imply the clauses that lie wholly among them, so only shortened ones are listed.
+    pub fn key(&self, component: &Component, key: &mut Vec<u8>) {
+        key.clear();
+        write_gaps(self.variables(component).iter().map(|var| var.0), key);
+        key.push(0);
+        let shortened = self.clauses[component.clauses.clone()].iter().filter(|&&clause| clause & SHORTENED != 0);
+        write_gaps(shortened.map(|clause| clause & !SHORTENED), key);
+    }
+}
+
+/// The gaps between increasing numbers, seven bits to a byte. No gap starts with a zero byte.
+fn write_gaps(numbers: impl Iterator<Item = u32>, bytes: &mut Vec<u8>) {
+    let mut previous = 0;
+    for number in numbers {
+        let mut gap = number + 1 - previous;
+        previous = number + 1;
+        while gap >= 0x80 {
+            bytes.push(gap as u8 | 0x80);
+            gap >>= 7;
+        }
+        bytes.push(gap as u8);
+    }
+}
+
+#[inline(always)]
+fn find(parents: &mut [u32], mut member: u32) -> u32 {
+    while parents[member as usize] != member {
+        let grandparent = parents[parents[member as usize] as usize];
+        parents[member as usize] = grandparent;
+        member = grandparent;
+    }
+    member
+}
+
+/// Joins the set of `member` to that of `root`, and returns the root of both.
+#[inline(always)]
+fn unite(parents: &mut [u32], root: u32, member: u32) -> u32 {
+    let other = find(parents, member);
+    let (low, high) = (root.min(other), root.max(other));
+    parents[high as usize] = low;
+    low
+}

@@ -1,0 +1,46 @@
+//! Compiles CNF to decision-DNNF by top-down search with component caching.
+//!
+//! The search enters only branches that a SAT solver has shown to be satisfiable. A learnt clause
+//! is then implied by each component that it mentions, given the branch, so every cached circuit
+//! is exact; and it propagates only inside the component at hand, so circuits stay decomposable.
+
+mod components;
+mod improve;
+mod order;
+mod search;
+mod solver;
+
+pub use improve::improve;
+
+use crate::circuit::{Circuit, Node};
+use crate::cnf::Cnf;
+use solver::Solver;
+
+/// What one compilation may spend. Effort counts steps rather than seconds, so that whether a
+/// formula fits does not depend on the machine or its load.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Budget {
+    /// Literals and clauses visited, at very roughly 200 million a second.
+    pub effort: u64,
+    pub bytes: usize,
+}
+
+impl Budget {
+    pub const UNLIMITED: Self = Self { effort: u64::MAX, bytes: usize::MAX };
+}
+
+/// The part of a [`Budget`] that ran out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exhausted {
+    Effort,
+    Memory,
+}
+
+pub fn compile(cnf: &Cnf, budget: Budget) -> Result<Circuit, Exhausted> {
+    let Some(solver) = Solver::solved(cnf, None, budget.effort)? else {
+        let mut circuit = Circuit::new(cnf.variable_count());
+        circuit.push(Node::False);
+        return Ok(circuit);
+    };
+    search::run(solver, budget)
+}

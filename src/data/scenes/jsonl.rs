@@ -1,0 +1,224 @@
+//! Our own scene format: one JSON object for each image.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use rustc_hash::FxHashMap;
+use serde::Deserialize;
+use serde::de::{Deserializer, IgnoredAny, MapAccess, Visitor};
+use serde_json::Value;
+
+use super::{Object, Relation, Scene, Vocabulary, box_fault, describe};
+use crate::data::{Labels, Lookup, json};
+use crate::diagnostic::{Diagnostic, Place, Result, closest, counted, listed};
+use crate::source::line_and_column;
+
+type Checked<T> = std::result::Result<T, String>;
+
+#[derive(Deserialize)]
+#[serde(expecting = "one JSON object for each image")]
+struct Record<'a> {
+    id: Option<Value>,
+    #[serde(borrow)]
+    objects: Vec<Boxed<'a>>,
+    relations: Option<Vec<(i64, Cow<'a, str>, i64)>>,
+    pairs: Option<Vec<[i64; 2]>>,
+    #[serde(flatten)]
+    others: BTreeMap<String, IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+#[serde(expecting = "an object with `class` and `box`")]
+struct Boxed<'a> {
+    #[serde(borrow)]
+    class: Cow<'a, str>,
+    #[serde(rename = "box")]
+    edges: [f64; 4],
+    score: Option<f64>,
+    #[serde(flatten)]
+    others: BTreeMap<String, IgnoredAny>,
+}
+
+pub fn read(
+    paths: &[PathBuf],
+    classes: Option<Labels>,
+    predicates: Option<Labels>,
+) -> Result<(Vec<Vec<Scene>>, Vocabulary)> {
+    let mut reader =
+        Reader { classes: Interner::new("class", classes), predicates: Interner::new("predicate", predicates) };
+    let mut files: Vec<_> = paths.iter().map(|path| reader.file(path)).collect::<Result<_>>()?;
+    let (classes, class_order) = reader.classes.finish();
+    let (predicates, predicate_order) = reader.predicates.finish();
+    for scene in files.iter_mut().flatten() {
+        scene.objects.iter_mut().for_each(|object| object.class = class_order[object.class as usize]);
+        scene
+            .relations
+            .iter_mut()
+            .for_each(|relation| relation.predicate = predicate_order[relation.predicate as usize]);
+    }
+    Ok((files, Vocabulary { classes, predicates }))
+}
+
+struct Reader {
+    classes: Interner,
+    predicates: Interner,
+}
+
+impl Reader {
+    fn file(&mut self, path: &Path) -> Result<Vec<Scene>> {
+        let text = json::text(path)?;
+        let mut records = serde_json::Deserializer::from_str(&text).into_iter::<Record>();
+        let mut scenes = Vec::new();
+        loop {
+            let rest = text[records.byte_offset()..].trim_start();
+            let Some(record) = records.next() else { return Ok(scenes) };
+            let id = |id: Option<Value>| match id {
+                Some(Value::String(id)) => id,
+                None | Some(Value::Null) => scenes.len().to_string(),
+                Some(other) => other.to_string(),
+            };
+            let mut record =
+                record.map_err(|error| unreadable(path, rest, &describe(&id(leading_id(rest))), &error))?;
+            let id = id(record.id.take());
+            scenes.push(self.scene(id.clone(), record).map_err(|cause| {
+                let (line, column) = line_and_column(&text, text.len() - rest.len());
+                json::problem(path, Some(&describe(&id)), &cause, Place::in_file(path, line, column))
+            })?);
+        }
+    }
+
+    fn scene(&mut self, id: String, record: Record) -> Checked<Scene> {
+        refuse_misspelt(&record.others, "relations", record.relations.is_some())?;
+        refuse_misspelt(&record.others, "pairs", record.pairs.is_some())?;
+        let objects = record.objects.iter().enumerate();
+        let objects =
+            objects.map(|(index, object)| self.object(object).map_err(|cause| format!("object {index}: {cause}")));
+        let objects: Vec<_> = objects.collect::<Checked<_>>()?;
+
+        let object = |index: i64| {
+            u32::try_from(index).ok().filter(|&index| (index as usize) < objects.len()).ok_or_else(|| {
+                format!(
+                    "object index {index} is out of range: the image has {}, counted from 0",
+                    counted(objects.len(), "object")
+                )
+            })
+        };
+        let pair = |[subject, target]: [i64; 2]| Ok([object(subject)?, object(target)?]);
+        let mut relation = |(subject, predicate, target): (i64, Cow<str>, i64)| {
+            Ok(Relation { pair: pair([subject, target])?, predicate: self.predicates.index(&predicate)? })
+        };
+        let relations =
+            record.relations.map(|list| list.into_iter().map(&mut relation).collect::<Checked<_>>()).transpose()?;
+        let asked: Vec<_> = record.pairs.into_iter().flatten().map(pair).collect::<Checked<_>>()?;
+        Ok(Scene::new(id, objects, relations, &asked))
+    }
+
+    fn object(&mut self, object: &Boxed) -> Checked<Object> {
+        refuse_misspelt(&object.others, "score", object.score.is_some())?;
+        if let Some(fault) = box_fault(object.edges, "[left, top, right, bottom]") {
+            return Err(format!("its box {fault}"));
+        }
+        let score = object.score.unwrap_or(1.0);
+        if !(0.0..=1.0).contains(&score) {
+            return Err(format!("its score is {score}, but a score is a probability from 0 to 1"));
+        }
+        Ok(Object { class: self.classes.index(&object.class)?, edges: object.edges, score })
+    }
+}
+
+/// Other keys are welcome, but ignoring a misspelt optional one would silently lose its data.
+fn refuse_misspelt(others: &BTreeMap<String, IgnoredAny>, key: &str, is_present: bool) -> Checked<()> {
+    let is_alike = |other: &&String| {
+        closest(other, [key]).is_some() || other.to_lowercase().starts_with(key.trim_end_matches('s'))
+    };
+    match others.keys().find(is_alike) {
+        Some(other) if !is_present && !other.contains('_') => {
+            Err(format!("unknown key `{other}`; did you mean `{key}`?"))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn unreadable(path: &Path, record: &str, within: &str, error: &serde_json::Error) -> Diagnostic {
+    let diagnostic = json::explain(path, Some(within), error);
+    if record.starts_with('[') {
+        diagnostic.help("JSON Lines has one image on each line, with no list around them")
+    } else if error.is_data() && record.contains("\"bbox\"") && record.contains("\"predicate\"") {
+        diagnostic.help("this looks like VRD, not JSON Lines: set the format to `vrd`")
+    } else {
+        diagnostic.help(r#"an image reads {"id": "1.jpg", "objects": [{"class": "hat", "box": [0, 0, 9, 9]}], "relations": [[0, "on", 0]]}"#)
+    }
+}
+
+/// The `id` of a damaged record, if it comes before the damage.
+fn leading_id(record: &str) -> Option<Value> {
+    struct Finder<'a>(&'a mut Option<Value>);
+
+    impl<'de> Visitor<'de> for Finder<'_> {
+        type Value = ();
+
+        fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            f.write_str("a record")
+        }
+
+        fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> std::result::Result<(), A::Error> {
+            while let Some(key) = map.next_key::<String>()? {
+                match key.as_str() {
+                    "id" => *self.0 = Some(map.next_value()?),
+                    _ => drop(map.next_value::<IgnoredAny>()?),
+                }
+            }
+            Ok(())
+        }
+    }
+
+    let mut id = None;
+    let _ = serde_json::Deserializer::from_str(record).deserialize_map(Finder(&mut id));
+    id
+}
+
+/// Numbers labels, against a fixed list or as they appear.
+struct Interner {
+    what: &'static str,
+    labels: Labels,
+    is_fixed: bool,
+    seen: FxHashMap<String, u32>,
+}
+
+impl Interner {
+    fn new(what: &'static str, fixed: Option<Labels>) -> Self {
+        Self { what, is_fixed: fixed.is_some(), labels: fixed.unwrap_or_default(), seen: FxHashMap::default() }
+    }
+
+    fn index(&mut self, written: &str) -> Checked<u32> {
+        if let Some(&index) = self.seen.get(written) {
+            return Ok(index);
+        }
+        let (what, name) = (self.what, written.trim());
+        let index = match self.labels.find(name) {
+            _ if name.is_empty() => return Err(format!("a {what} has an empty name")),
+            _ if !self.is_fixed => self.labels.push(name).unwrap_or_else(|index| index),
+            Lookup::Found(index) => index,
+            Lookup::Ambiguous(labels) => return Err(format!("the {what} `{name}` could be {}", listed(labels, "or"))),
+            Lookup::Missing => {
+                let advice = closest(name, self.labels.names()).map(|label| format!("; did you mean `{label}`?"));
+                return Err(format!("unknown {what} `{name}`{}", advice.unwrap_or_default()));
+            }
+        };
+        self.seen.insert(written.to_owned(), index);
+        Ok(index)
+    }
+
+    /// The final list, and the place in it of each index handed out. Sorting makes the list
+    /// independent of the order of the images.
+    fn finish(self) -> (Labels, Vec<u32>) {
+        let mut names = self.labels.names().to_vec();
+        if !self.is_fixed {
+            names.sort();
+        }
+        let labels = Labels::from(names);
+        let order = self.labels.names().iter().filter_map(|name| labels.exact(name)).collect();
+        (labels, order)
+    }
+}

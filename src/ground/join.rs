@@ -1,0 +1,121 @@
+//! Plans the order in which a quantifier's variables are bound.
+//!
+//! A variable that shares a term with a bound one ranges only over that one's partners, and
+//! evidence is tested as soon as its variables are bound, so most bindings are never visited.
+
+use crate::check::program::{Formula, Predicted, Program, Quantified, Rule, Slot, Term, Terms};
+
+#[derive(Default)]
+pub struct Join<'p> {
+    /// What can be tested before any variable is bound.
+    pub first: Tests<'p>,
+    pub steps: Vec<Step<'p>>,
+}
+
+pub struct Step<'p> {
+    pub slot: Slot,
+    /// A bound variable, and its end of the pair whose other end is `slot`.
+    pub partner: Option<(Slot, usize)>,
+    pub tests: Tests<'p>,
+}
+
+#[derive(Default)]
+pub struct Tests<'p> {
+    /// A binding under which one of these terms is unknown does not count.
+    pub terms: Vec<&'p Predicted>,
+    /// A binding is skipped when evidence gives the formula this value.
+    pub skips: Vec<(&'p Formula, bool)>,
+}
+
+/// The join of each quantifier of the rule, by [`Quantified::index`].
+pub fn plan<'p>(program: &Program, rule: &'p Rule) -> Vec<Join<'p>> {
+    let mut joins = Vec::new();
+    joins.resize_with(rule.formula.index + 1, Join::default);
+    let mut pending = vec![(&rule.formula, true, Vec::new())];
+    while let Some((quantified, is_forall, outer)) = pending.pop() {
+        joins[quantified.index] = plan_one(program, quantified, is_forall, &outer);
+        let bound = [outer, quantified.slots.clone()].concat();
+        let mut formulas = vec![&quantified.body];
+        while let Some(formula) = formulas.pop() {
+            match formula.quantifier() {
+                Some(inner) => pending.push((inner, matches!(formula, Formula::Forall(_)), bound.clone())),
+                None => formulas.extend(formula.operands()),
+            }
+        }
+    }
+    joins
+}
+
+fn plan_one<'p>(program: &Program, quantified: &'p Quantified, is_forall: bool, outer: &[Slot]) -> Join<'p> {
+    let own = &quantified.slots;
+    let mut terms: Vec<(&Predicted, Vec<Slot>)> = Vec::new();
+    for term in quantified.body.predicted() {
+        let mut slots = Vec::new();
+        term.arguments.iter().for_each(|argument| argument.collect_slots(&mut slots));
+        // A term is the concern of the quantifier that binds the last of its variables.
+        let is_ours = slots.iter().any(|slot| own.contains(slot))
+            && slots.iter().all(|slot| own.contains(slot) || outer.contains(slot));
+        if is_ours
+            && program.predicts[term.predict].terms != Terms::All
+            && terms.iter().all(|(known, _)| *known != term)
+        {
+            terms.push((term, slots));
+        }
+    }
+    // A true instance adds nothing to a `forall`, and a false one nothing to `exists` or `count`.
+    let mut skips: Vec<_> = quantified.restrictions.iter().map(|restriction| (restriction, false)).collect();
+    let restrictions = skips.len();
+    deciders(&quantified.body, is_forall, &mut skips);
+    let mut skips: Vec<_> =
+        skips.into_iter().enumerate().map(|(at, skip)| (skip, skip.0.slots(), at < restrictions)).collect();
+
+    let (mut bound, mut unbound) = (outer.to_vec(), own.clone());
+    let mut ready = |bound: &[Slot], is_last: bool, terms: &mut Vec<(&'p Predicted, Vec<Slot>)>| {
+        let is_ready = |slots: &[Slot]| slots.iter().all(|slot| bound.contains(slot));
+        // At the last step the body is about to be evaluated, and would repeat any test taken from it.
+        let skips = skips
+            .extract_if(.., |(_, slots, _)| is_ready(slots))
+            .filter(|&(_, _, is_restriction)| is_restriction || !is_last);
+        Tests {
+            skips: skips.map(|(skip, ..)| skip).collect(),
+            terms: terms.extract_if(.., |(_, slots)| is_ready(slots)).map(|(term, _)| term).collect(),
+        }
+    };
+    let mut join = Join { first: ready(&bound, unbound.is_empty(), &mut terms), steps: Vec::new() };
+    while !unbound.is_empty() {
+        let link = terms.iter().enumerate().find_map(|(at, (term, _))| match term.arguments[..] {
+            [Term::Variable(a), Term::Variable(b)] if bound.contains(&a) => Some((at, b, (a, 0))),
+            [Term::Variable(a), Term::Variable(b)] if bound.contains(&b) => Some((at, a, (b, 1))),
+            _ => None,
+        });
+        let (slot, partner) = link.map_or((unbound[0], None), |(at, slot, partner)| {
+            terms.remove(at);
+            (slot, Some(partner))
+        });
+        unbound.retain(|&other| other != slot);
+        bound.push(slot);
+        join.steps.push(Step { slot, partner, tests: ready(&bound, unbound.is_empty(), &mut terms) });
+    }
+    join
+}
+
+/// Collects evidence that, with the value beside it, is enough to give `formula` the value `outcome`.
+fn deciders<'p>(formula: &'p Formula, outcome: bool, found: &mut Vec<(&'p Formula, bool)>) {
+    match (formula, outcome) {
+        (Formula::Not(inner), _) => deciders(inner, !outcome, found),
+        (Formula::Or(items), true) | (Formula::And(items), false) => {
+            items.iter().for_each(|item| deciders(item, outcome, found))
+        }
+        (Formula::Implies(sides), true) => {
+            deciders(&sides[0], false, found);
+            deciders(&sides[1], true, found);
+        }
+        _ => {
+            let mut has_quantifier = false;
+            formula.walk(&mut |inner| has_quantifier |= inner.quantifier().is_some());
+            if !has_quantifier && formula.predicted().is_empty() {
+                found.push((formula, outcome));
+            }
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! From a program and an example to instances with the evidence folded in, and on to parts.
+
+mod evaluate;
+mod join;
+mod layout;
+mod parts;
+mod prop;
+
+use evaluate::{Evaluator, MAX_ATOMS, MAX_BINDINGS};
+use join::Join;
+pub use layout::{Block, Layout, UncertainFact};
+pub use parts::{Constraint, Cost, Occurrence, Part, constraints, independent, occurrence, pieces};
+pub use prop::{Prop, WorldVar};
+
+use crate::check::program::{Formula, Program, Rule, RuleId, Variable};
+use crate::data::{Example, SortId};
+use crate::diagnostic::{Code, Diagnostic, Result};
+
+/// One binding of a rule's leading `forall`s whose truth depends on the world.
+#[derive(Clone, Debug)]
+pub struct Instance {
+    pub rule: RuleId,
+    pub prop: Prop,
+}
+
+/// The first binding under which a rule is false in every world.
+#[derive(Clone, Debug)]
+pub struct Refutation {
+    pub rule: RuleId,
+    /// The value of each slot.
+    pub binding: Vec<u32>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Grounding {
+    pub layout: Layout,
+    pub instances: Vec<Instance>,
+    pub refutations: Vec<Refutation>,
+}
+
+impl Grounding {
+    /// The rule of each instance that `world` breaks.
+    pub fn broken<'a>(&'a self, world: &'a [u32]) -> impl Iterator<Item = RuleId> + 'a {
+        let value = |variable: WorldVar| world[variable.index()] as usize;
+        self.instances.iter().filter(move |instance| !instance.prop.holds(&value)).map(|instance| instance.rule)
+    }
+}
+
+/// A program's rules with their joins planned, ready for any number of examples.
+pub struct Grounder<'p> {
+    pub program: &'p Program,
+    rules: &'p [Rule],
+    joins: Vec<Vec<Join<'p>>>,
+}
+
+impl<'p> Grounder<'p> {
+    pub fn new(program: &'p Program) -> Self {
+        Self::of_rules(program, &program.rules)
+    }
+
+    /// Grounds `rules` in place of the program's own. A [`RuleId`] then indexes `rules`.
+    pub fn of_rules(program: &'p Program, rules: &'p [Rule]) -> Self {
+        Self { program, rules, joins: rules.iter().map(|rule| join::plan(program, rule)).collect() }
+    }
+
+    pub fn ground(&self, example: &dyn Example) -> Result<Grounding> {
+        self.ground_only(example, |_| true)
+    }
+
+    pub fn ground_only(&self, example: &dyn Example, is_wanted: impl Fn(RuleId) -> bool) -> Result<Grounding> {
+        let layout = Layout::new(self.program, example)?;
+        let (mut instances, mut refutations) = (Vec::new(), Vec::<Refutation>::new());
+        for id in (0..self.rules.len()).map(RuleId::new).filter(|&id| is_wanted(id)) {
+            let rule = &self.rules[id.index()];
+            let mut evaluator =
+                Evaluator::new(self.program, example, &layout, &rule.variables, &self.joins[id.index()]);
+            evaluator.for_each_binding(&rule.formula, &mut |evaluator| {
+                let atoms = evaluator.atoms;
+                let prop = evaluator.formula(&rule.formula.body);
+                // A weighted instance that no world satisfies is dropped however it is written, or Z would
+                // depend on the wording. A hard one is found later, as a contradiction.
+                let is_hopeless = !rule.is_hard() && !matches!(prop, Prop::Is(..)) && !prop.can_hold(&|_| None);
+                match prop.value().or(is_hopeless.then_some(false)) {
+                    None => instances.push(Instance { rule: id, prop }),
+                    Some(holds) => {
+                        evaluator.atoms = atoms;
+                        if !holds && refutations.last().is_none_or(|last| last.rule != id) {
+                            refutations.push(Refutation { rule: id, binding: evaluator.binding.to_vec() });
+                        }
+                    }
+                }
+                true
+            });
+            if evaluator.is_exhausted() {
+                return Err(self.too_large(rule, example).into());
+            }
+        }
+        Ok(Grounding { layout, instances, refutations })
+    }
+
+    fn too_large(&self, rule: &Rule, example: &dyn Example) -> Diagnostic {
+        let sizes = rule.variables.iter().map(|variable| self.program.range(variable.sort, example) as f64);
+        let message = format!("the rule `{}` is too large to ground in {}", rule.name, example.describe());
+        Diagnostic::error(Code::Limit, &rule.span, message)
+            .label(&rule.span, format!("its variables have about {:.0e} combinations", sizes.product::<f64>()))
+            .help(format!(
+                "use fewer variables, or restrict them with `in`; for one example a rule may visit {MAX_BINDINGS} bindings and keep {MAX_ATOMS} atoms"
+            ))
+    }
+}
+
+/// Whether a formula that reads only evidence about two entities, in slots 0 and 1, holds.
+pub fn pair_tester<'a>(
+    program: &'a Program,
+    example: &'a dyn Example,
+    layout: &'a Layout,
+) -> impl FnMut(&Formula, [u32; 2]) -> bool + 'a {
+    const UNNAMED: Variable = Variable { name: String::new(), sort: SortId(0) };
+    static PAIR: [Variable; 2] = [UNNAMED; 2];
+    let mut evaluator = Evaluator::new(program, example, layout, &PAIR, &[]);
+    move |formula, pair| {
+        evaluator.binding.copy_from_slice(&pair);
+        evaluator.formula(formula).value() == Some(true)
+    }
+}

@@ -1,0 +1,239 @@
+//! Propositional formulas over many-valued variables: what is left of a rule once evidence is in.
+//!
+//! The constructors simplify. A constant appears only as a whole formula, and a formula of one
+//! variable is always a single `Is`.
+
+use crate::id::id;
+use crate::values::ValueSet;
+
+id!(
+    /// A variable of a world: a `one of` term, or a yes-or-no question with the values 0 and 1.
+    pub WorldVar
+);
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Prop {
+    /// The variable takes one of these values.
+    Is(WorldVar, ValueSet),
+    /// `or` is at least 1, and `and` is at least all.
+    AtLeast(usize, Vec<Prop>),
+    Iff(Box<[Prop; 2]>),
+}
+
+/// How many atoms [`Prop::can_hold`] may visit before it gives the benefit of the doubt.
+const SEARCH_EFFORT: usize = 100_000;
+
+impl Prop {
+    pub fn constant(value: bool) -> Self {
+        Prop::AtLeast(usize::from(!value), Vec::new())
+    }
+
+    pub fn is(variable: WorldVar, values: ValueSet) -> Self {
+        if values.is_empty() || values.is_full() {
+            Self::constant(!values.is_empty())
+        } else {
+            Prop::Is(variable, values)
+        }
+    }
+
+    pub fn on(variable: WorldVar) -> Self {
+        Prop::Is(variable, ValueSet::of(2, [1]))
+    }
+
+    pub fn all(items: Vec<Prop>) -> Self {
+        Self::at_least(items.len(), items)
+    }
+
+    pub fn any(items: Vec<Prop>) -> Self {
+        Self::at_least(1, items)
+    }
+
+    pub fn at_least(wanted: usize, mut items: Vec<Prop>) -> Self {
+        let wanted = wanted.saturating_sub(items.iter().filter(|item| item.value() == Some(true)).count());
+        items.retain(|item| item.value().is_none());
+        if wanted == 0 || wanted > items.len() {
+            return Self::constant(wanted == 0);
+        }
+        if items.len() == 1 {
+            return items.remove(0);
+        }
+        if wanted == 1 || wanted == items.len() {
+            return Self::junction(wanted > 1, items);
+        }
+        items.sort_unstable();
+        Prop::AtLeast(wanted, items).collapsed()
+    }
+
+    pub fn iff(left: Prop, right: Prop) -> Self {
+        match (left.value(), right.value()) {
+            (Some(value), _) => right.with_sign(value),
+            (_, Some(value)) => left.with_sign(value),
+            _ => Prop::Iff(Box::new(if left < right { [left, right] } else { [right, left] })).collapsed(),
+        }
+    }
+
+    pub fn negated(self) -> Self {
+        match self {
+            Prop::Is(variable, values) => Prop::Is(variable, values.complement()),
+            Prop::AtLeast(wanted, items) => {
+                Prop::AtLeast(items.len() + 1 - wanted, items.into_iter().map(Self::negated).collect())
+            }
+            Prop::Iff(sides) => {
+                let [left, right] = *sides;
+                Prop::Iff(Box::new([left, right.negated()]))
+            }
+        }
+    }
+
+    pub fn with_sign(self, positive: bool) -> Self {
+        if positive { self } else { self.negated() }
+    }
+
+    /// The truth of a constant.
+    pub fn value(&self) -> Option<bool> {
+        match self {
+            Prop::AtLeast(wanted, items) if items.is_empty() => Some(*wanted == 0),
+            _ => None,
+        }
+    }
+
+    pub fn conjuncts(&self) -> &[Prop] {
+        match self {
+            Prop::AtLeast(wanted, items) if *wanted == items.len() => items,
+            _ => std::slice::from_ref(self),
+        }
+    }
+
+    pub fn holds(&self, world: &impl Fn(WorldVar) -> usize) -> bool {
+        match self {
+            Prop::Is(variable, values) => values.contains(world(*variable)),
+            Prop::AtLeast(wanted, items) => {
+                items.iter().filter(|item| item.holds(world)).take(*wanted).count() == *wanted
+            }
+            Prop::Iff(sides) => sides[0].holds(world) == sides[1].holds(world),
+        }
+    }
+
+    pub fn for_each_atom<'a>(&'a self, visit: &mut impl FnMut(WorldVar, &'a ValueSet)) {
+        match self {
+            Prop::Is(variable, values) => visit(*variable, values),
+            Prop::AtLeast(_, items) => items.iter().for_each(|item| item.for_each_atom(visit)),
+            Prop::Iff(sides) => sides.iter().for_each(|side| side.for_each_atom(visit)),
+        }
+    }
+
+    /// One entry for each atom, sorted.
+    pub fn variables(&self) -> Vec<WorldVar> {
+        let mut variables = Vec::new();
+        self.for_each_atom(&mut |variable, _| variables.push(variable));
+        variables.sort_unstable();
+        variables
+    }
+
+    pub fn map_atoms(&self, replace: &impl Fn(WorldVar, &ValueSet) -> Prop) -> Prop {
+        match self {
+            Prop::Is(variable, values) => replace(*variable, values),
+            Prop::AtLeast(wanted, items) => {
+                Self::at_least(*wanted, items.iter().map(|item| item.map_atoms(replace)).collect())
+            }
+            Prop::Iff(sides) => Self::iff(sides[0].map_atoms(replace), sides[1].map_atoms(replace)),
+        }
+    }
+
+    /// Whether some choice among each variable's `allowed` values, or among all if it gives `None`,
+    /// satisfies the formula. A search too long to finish answers yes.
+    pub fn can_hold<'a>(&self, allowed: &impl Fn(WorldVar) -> Option<&'a ValueSet>) -> bool {
+        let narrowed = self.map_atoms(&|variable, values| match allowed(variable) {
+            Some(allowed) if allowed.is_subset(values) || !allowed.intersects(values) => {
+                Self::constant(allowed.is_subset(values))
+            }
+            _ => Prop::Is(variable, values.clone()),
+        });
+        narrowed.search(allowed, &mut { SEARCH_EFFORT })
+    }
+
+    fn search<'a>(&self, allowed: &impl Fn(WorldVar) -> Option<&'a ValueSet>, effort: &mut usize) -> bool {
+        if let Some(value) = self.value() {
+            return value;
+        }
+        let variables = self.variables();
+        *effort = effort.saturating_sub(variables.len());
+        // Atoms of different variables can each be made true or false at will.
+        let Some(&[chosen, _]) = variables.windows(2).find(|pair| pair[0] == pair[1]).filter(|_| *effort > 0) else {
+            return true;
+        };
+        let mut cells = Vec::new();
+        self.for_each_atom(&mut |variable, values| {
+            if variable == chosen {
+                if cells.is_empty() {
+                    cells.push(allowed(chosen).cloned().unwrap_or_else(|| ValueSet::full(values.size())));
+                }
+                refine(&mut cells, values);
+            }
+        });
+        cells.iter().any(|cell| {
+            let fix = |variable, values: &ValueSet| match variable == chosen {
+                true => Self::constant(cell.is_subset(values)),
+                false => Prop::Is(variable, values.clone()),
+            };
+            self.map_atoms(&fix).search(allowed, effort)
+        })
+    }
+
+    /// An `and` or `or` of two or more formulas, none of them constant.
+    fn junction(is_and: bool, items: Vec<Prop>) -> Self {
+        let mut flat = Vec::with_capacity(items.len());
+        for item in items {
+            match item {
+                Prop::AtLeast(wanted, inner) if wanted == if is_and { inner.len() } else { 1 } => flat.extend(inner),
+                other => flat.push(other),
+            }
+        }
+        flat.sort_unstable();
+        flat.dedup_by(|next, kept| match (next, kept) {
+            (Prop::Is(next, more), Prop::Is(kept, values)) if next == kept => {
+                if is_and {
+                    values.keep(more)
+                } else {
+                    values.add(more)
+                }
+                true
+            }
+            (next, kept) => next == kept,
+        });
+        if flat.iter().any(|item| matches!(item, Prop::Is(_, values) if values.is_empty() || values.is_full())) {
+            return Self::constant(!is_and);
+        }
+        if flat.len() == 1 { flat.remove(0) } else { Prop::AtLeast(if is_and { flat.len() } else { 1 }, flat) }
+    }
+
+    /// Replaces a gate whose inputs all test one variable by a single test.
+    fn collapsed(self) -> Self {
+        let inputs = match &self {
+            Prop::AtLeast(_, items) => items.as_slice(),
+            Prop::Iff(sides) => sides.as_slice(),
+            Prop::Is(..) => return self,
+        };
+        match &inputs[0] {
+            Prop::Is(only, values)
+                if inputs.iter().all(|input| matches!(input, Prop::Is(other, _) if other == only)) =>
+            {
+                let satisfying = (0..values.size()).filter(|&value| self.holds(&|_| value));
+                Self::is(*only, ValueSet::of(values.size(), satisfying))
+            }
+            _ => self,
+        }
+    }
+}
+
+/// Splits each cell that lies partly inside `values`.
+pub(super) fn refine(cells: &mut Vec<ValueSet>, values: &ValueSet) {
+    for index in 0..cells.len() {
+        if cells[index].intersects(values) && !cells[index].is_subset(values) {
+            let mut outside = cells[index].clone();
+            outside.remove(values);
+            cells[index].keep(values);
+            cells.push(outside);
+        }
+    }
+}

@@ -1,0 +1,41 @@
+//! Teach models what people already know.
+//!
+//! A `.lensr` file holds weighted logical and spatial rules. They are checked, grounded on each
+//! example, compiled to d-DNNF, and used both as a training loss and at prediction time.
+//!
+//! [`pipeline`] runs whole jobs. The other modules are its stages, listed here in order; each
+//! imports only from those before it.
+
+mod id;
+pub mod values;
+
+pub mod source;
+
+pub mod diagnostic;
+pub mod progress;
+
+pub mod syntax;
+
+pub mod data;
+
+pub mod check;
+
+pub mod ground;
+
+pub mod cnf;
+
+pub mod circuit;
+
+pub mod compile;
+
+pub mod reason;
+
+#[cfg(feature = "neural")]
+pub mod neural;
+
+pub mod pipeline;
+
+pub mod report;
+
+#[cfg(feature = "cli")]
+pub mod cli;

@@ -1,0 +1,263 @@
+//! The default embedder: a graph network in which AND multiplies its children and OR adds them.
+//!
+//! A leaf's input is a learned positive vector for its variable and value group. Messages flow
+//! up the circuit, held as logarithms, and the global node reads them out as q(part). A prediction
+//! is the AND, over variables, of the probability-weighted OR of their leaves. The distance is the
+//! inner product of the two vectors, and is trained to equal a world's cost. Being linear in each
+//! variable's probabilities, it is then the expected cost of any prediction: near zero for all
+//! that keep the rules, with no pull toward an average satisfying world.
+
+use burn::module::Module;
+use burn::tensor::activation::relu;
+use burn::tensor::{Device, Tensor};
+use rand::distr::weighted::WeightedIndex;
+use rand::{RngExt, distr::Distribution};
+
+use super::Lesson;
+use super::rounds::{Layered, Schedule};
+use super::worlds::Worlds;
+use crate::neural::Rng;
+use crate::neural::batch::Batch;
+use crate::neural::layers::{Dense, Weights, matrix, numbers, uniform, weights};
+use crate::neural::optimiser::Optimiser;
+use crate::neural::sparse::Rows;
+use crate::reason::Catalog;
+
+const PARTS_A_STEP: usize = 64;
+const WORLDS_A_PART: usize = 16;
+const GLOBAL_UNITS: usize = 256;
+
+/// The logarithm that a channel starts with at the groups that it does not attend to.
+const MUTED: f32 = -4.0;
+
+/// A distance below this counts as none, so that the embedder's own error moves no prediction.
+const SLACK: f32 = 0.05;
+
+#[derive(Module, Debug)]
+struct Network {
+    /// The logarithm of each leaf's vector, then in the last row that of a penalty of weight one.
+    leaves: Weights,
+    /// What each type of node scales its channels by.
+    and_gain: Weights,
+    or_gain: Weights,
+    global_hidden: Dense,
+    global_output: Dense,
+    global_direct: Dense,
+}
+
+/// The row of each variable's first group in the table of leaves, and last the table's end.
+#[derive(Clone)]
+struct Slots(Vec<usize>);
+
+impl Slots {
+    fn new(parts: &[Worlds]) -> Self {
+        let mut widths = Vec::new();
+        for sizes in parts.iter().map(|worlds| &worlds.part.sizes) {
+            widths.resize(widths.len().max(sizes.len()), 0);
+            widths.iter_mut().zip(sizes).for_each(|(width, &size)| *width = size.max(*width));
+        }
+        Self(widths.iter().chain([&0]).scan(0, |next, width| Some(std::mem::replace(next, *next + width))).collect())
+    }
+
+    fn count(&self) -> usize {
+        self.0[self.0.len() - 1]
+    }
+
+    /// The rows of each variable of a part.
+    fn of<'a>(&'a self, sizes: &'a [usize]) -> impl Iterator<Item = std::ops::Range<usize>> + 'a {
+        sizes.iter().zip(&self.0).map(|(size, &first)| first..first + size)
+    }
+}
+
+struct Course<'a> {
+    parts: Vec<Worlds<'a>>,
+    circuits: Vec<Layered>,
+    slots: Slots,
+    /// Favours common parts, without neglecting the rare.
+    popularity: WeightedIndex<f64>,
+}
+
+pub struct Frozen {
+    slots: Slots,
+    leaves: Tensor<2>,
+    /// q(part), for each part of the catalog.
+    parts: Tensor<2>,
+}
+
+/// Also returns, for some new triplets, how much farther the costlier world is.
+pub fn train(lesson: Lesson, hard_cost: f64, rng: &mut Rng) -> (Frozen, Vec<f32>) {
+    let settings = &lesson.program.settings.embedder;
+    let parts = Worlds::of_each_part(lesson.catalog, hard_cost, rng);
+    let mut uses = vec![0.0_f64; parts.len()];
+    lesson
+        .samples
+        .iter()
+        .flat_map(|sample| &sample.entry.placements)
+        .for_each(|placement| uses[placement.part.index()] += 1.0);
+    let course = Course {
+        circuits: parts.iter().map(|worlds| Layered::new(&worlds.compiled.arithmetic)).collect(),
+        slots: Slots::new(&parts),
+        popularity: WeightedIndex::new(uses.iter().map(|uses| uses.sqrt())).expect("some sample has a part"),
+        parts,
+    };
+    let mut network = Network::new(&course, settings.channels, rng, &lesson.device.recording());
+    let mut optimiser = Optimiser::new(settings.rate, 0.0, settings.steps);
+    for step in 0..settings.steps {
+        let (distances, costs) = course.quiz(&network, rng);
+        network = optimiser.descend(step, network, &loss(distances, &costs));
+        lesson.progress.advance(1);
+    }
+
+    let network = network.valid();
+    let mut gaps = Vec::new();
+    for _ in 0..16 {
+        let (distances, costs) = course.quiz(&network, rng);
+        let distances = numbers(distances);
+        gaps.extend(triplets(&costs).map(|(cheap, dear)| distances[dear] - distances[cheap]));
+    }
+    let all: Vec<_> = (0..course.parts.len()).collect();
+    let parts = Tensor::cat(all.chunks(1024).map(|chunk| network.embed(&course, chunk)).collect(), 0);
+    (Frozen { slots: course.slots, leaves: network.leaves.val().exp(), parts }, gaps)
+}
+
+/// Each world and the next of the same part, the cheaper first, where their costs differ.
+fn triplets(costs: &[f32]) -> impl Iterator<Item = (usize, usize)> {
+    let neighbours = (0..costs.len()).map(|world| (world, world - world % WORLDS_A_PART + (world + 1) % WORLDS_A_PART));
+    neighbours.filter(|&(a, b)| costs[a] != costs[b]).map(|(a, b)| if costs[a] < costs[b] { (a, b) } else { (b, a) })
+}
+
+/// The triplet loss, with the difference in cost as its margin, orders the worlds of a part. The
+/// second term pins each distance to its cost, so that all the cheapest worlds are at zero.
+fn loss(distances: Tensor<2>, costs: &[f32]) -> Tensor<1> {
+    let errors = distances.clone() - matrix(costs.to_vec(), 1, &distances.device());
+    let mut shortfalls = Rows::default();
+    triplets(costs).for_each(|(cheap, dear)| shortfalls.push([(cheap, 1.0), (dear, -1.0)]));
+    shortfalls.push([]);
+    let calibration = (errors.clone().square() + 0.01).sqrt();
+    (relu(shortfalls.times(errors)).sum() + calibration.sum()) / costs.len() as f32
+}
+
+impl Course<'_> {
+    /// The distances and costs of some worlds of some parts.
+    fn quiz(&self, network: &Network, rng: &mut Rng) -> (Tensor<2>, Vec<f32>) {
+        let chosen: Vec<_> = (0..PARTS_A_STEP).map(|_| self.popularity.sample(rng)).collect();
+        let distinct: indexmap::IndexSet<_> = chosen.iter().copied().collect();
+        let (mut leaves, mut owners, mut costs) = (Rows::default(), Rows::default(), Vec::new());
+        for part in chosen.iter().flat_map(|part| [part; WORLDS_A_PART]) {
+            let world = self.parts[*part].any(rng);
+            leaves.push_sum(world.iter().zip(&self.slots.0).map(|(group, first)| first + group));
+            owners.push_sum(distinct.get_index_of(part));
+            costs.push(self.parts[*part].cost(&world) as f32);
+        }
+        let parts = owners.times(network.embed(self, &distinct.into_iter().collect::<Vec<_>>()));
+        ((parts * leaves.times(network.leaves.val()).exp()).sum_dim(1), costs)
+    }
+}
+
+impl Network {
+    /// Each channel starts out attending to a few leaves, and is neutral elsewhere. A product of
+    /// many random factors would be noise.
+    fn new(course: &Course, channels: usize, rng: &mut Rng, device: &Device) -> Self {
+        let slots = &course.slots;
+        let mut leaves = uniform(slots.count() * channels, 0.01, rng);
+        let mut taken = rustc_hash::FxHashSet::default();
+        let mut channel = 1;
+        for _ in 0..50 * channels {
+            let focus = focus(&course.parts[course.popularity.sample(rng)], rng);
+            if channel < channels && taken.insert(focus.clone()) {
+                for (variable, group) in focus {
+                    let others =
+                        (slots.0[variable]..slots.0[variable + 1]).filter(|&row| row != slots.0[variable] + group);
+                    others.for_each(|row| leaves[row * channels + channel] += MUTED);
+                }
+                channel += 1;
+            }
+        }
+        leaves.extend(std::iter::repeat_n(-0.3, channels));
+        Self {
+            leaves: weights(leaves, channels, device),
+            and_gain: weights(vec![1.0; channels], channels, device),
+            or_gain: weights(vec![1.0; channels], channels, device),
+            global_hidden: Dense::new(2 * channels, GLOBAL_UNITS, rng, device),
+            global_output: Dense::new(GLOBAL_UNITS, channels, rng, device),
+            global_direct: Dense::new(channels, channels, rng, device),
+        }
+    }
+
+    /// q(part) for each of the given parts.
+    fn embed(&self, course: &Course, parts: &[usize]) -> Tensor<2> {
+        let penalty_row = course.slots.count();
+        let leaves: Vec<Vec<_>> = parts
+            .iter()
+            .map(|&part| {
+                let worlds = &course.parts[part];
+                let groups = course.slots.of(&worlds.part.sizes).flatten().map(|row| (row, 1.0));
+                groups
+                    .chain(worlds.compiled.penalties.iter().map(|&weight| (penalty_row, worlds.capped(weight) as f32)))
+                    .collect()
+            })
+            .collect();
+        let circuits: Vec<_> = parts.iter().map(|&part| &course.circuits[part]).collect();
+        let schedule = Schedule::new(&circuits, penalty_row + 1, |circuit, input| leaves[circuit][input]);
+
+        let mut state = self.leaves.val();
+        for (ands, ors) in &schedule.rounds {
+            let ors = ors.log_sum(ands.times(state.clone()) * self.and_gain.val()) * self.or_gain.val();
+            state = Tensor::cat(vec![state, ors], 0);
+        }
+        // Dividing by what the part would come to with no rules leaves only their effect.
+        let (mut variables, mut products) = (Rows::default(), Rows::default());
+        for sizes in parts.iter().map(|&part| &course.parts[part].part.sizes) {
+            products.push_sum(variables.len()..variables.len() + sizes.len());
+            course.slots.of(sizes).for_each(|rows| variables.push_sum(rows));
+        }
+        let root = schedule.roots.times(state.clone()) - products.times(variables.log_sum(self.leaves.val()));
+        let root = root.clone() - root.mean_dim(1);
+        let seen = Tensor::cat(vec![root.clone(), schedule.means.times(state) * 0.25], 1);
+        self.global_output.forward(relu(self.global_hidden.forward(seen))) + self.global_direct.forward(root)
+    }
+}
+
+/// A group of one variable or of two. No few such factors can describe a wide constraint such as
+/// "exactly one of ten", so for those it is often a whole good world.
+fn focus(worlds: &Worlds, rng: &mut Rng) -> Vec<(usize, usize)> {
+    let sizes = &worlds.part.sizes;
+    if sizes.len() > 2 && rng.random_bool((sizes.len() as f64 / 12.0).min(0.9)) {
+        return worlds.cheapest(rng).iter().copied().enumerate().collect();
+    }
+    let mut variables: Vec<_> = (0..rng.random_range(1..=2)).map(|_| rng.random_range(0..sizes.len())).collect();
+    variables.sort_unstable();
+    variables.dedup();
+    variables.into_iter().map(|variable| (variable, rng.random_range(0..sizes[variable]))).collect()
+}
+
+impl Frozen {
+    pub fn loss(&self, catalog: &Catalog, batch: &Batch, probabilities: Tensor<2>) -> Tensor<1> {
+        let (mut members, mut leaves, mut parts) = (Vec::new(), Rows::default(), Rows::default());
+        let (mut ors, mut ands) = (Rows::default(), Rows::default());
+        for (example, sample) in batch.samples.iter().enumerate() {
+            for placement in &sample.entry.placements {
+                parts.push_sum([placement.part.index()]);
+                ands.push_sum(ors.len()..ors.len() + placement.variables.len());
+                for (&(variable, partition), &first_slot) in placement.variables.iter().zip(&self.slots.0) {
+                    let (partition, first_group) = (catalog.partition(partition), leaves.len());
+                    let start = batch.locate(example, sample.entry.layout.values(variable).start).1;
+                    members.extend(
+                        partition
+                            .groups
+                            .iter()
+                            .enumerate()
+                            .map(|(value, &group)| (first_group + group as usize, start + value, 1.0)),
+                    );
+                    (0..partition.group_count).for_each(|group| leaves.push_sum([first_slot + group]));
+                    ors.push_sum(first_group..leaves.len());
+                }
+            }
+        }
+        let groups = Rows::from_entries(leaves.len(), members.iter().copied()).times(probabilities);
+        let variables = ors.times(Tensor::from_inner(leaves.times(self.leaves.clone())) * groups);
+        let predictions = ands.times(variables.log()).exp();
+        let distances = (Tensor::from_inner(parts.times(self.parts.clone())) * predictions).sum_dim(1);
+        relu(distances - SLACK).sum()
+    }
+}

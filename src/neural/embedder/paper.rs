@@ -1,0 +1,252 @@
+//! The embedder as the LENSR paper has it: one formula for a whole example, leaves that are sums
+//! of word vectors, triplets with a margin of one, and the squared distance as the loss.
+
+use burn::module::Module;
+use burn::tensor::Tensor;
+use burn::tensor::activation::relu;
+use rand::RngExt;
+use rand::seq::IndexedRandom;
+use rustc_hash::FxHashMap;
+
+use super::Lesson;
+use super::gcn::{Gcn, Graph, Kind, Node};
+use super::worlds::{World, Worlds};
+use crate::circuit::Gate;
+use crate::data::scenes::CLASS;
+use crate::ground::WorldVar;
+use crate::neural::Rng;
+use crate::neural::batch::{Batch, Sample};
+use crate::neural::layers::{VectorTable, Vectors, numbers};
+use crate::neural::optimiser::Optimiser;
+use crate::neural::sparse::Rows;
+use crate::reason::{Catalog, Placement};
+
+const EXAMPLES_A_STEP: usize = 16;
+
+/// How often to look for a violating world of an example before leaving it out of a step.
+const TRIES: usize = 20;
+
+#[derive(Module, Debug)]
+struct Network {
+    words: Vectors,
+    gcn: Gcn,
+}
+
+/// Where words lie in the table: the classes, the values of each block, and one for penalties.
+#[derive(Clone)]
+struct Lexicon {
+    first_values: Vec<usize>,
+    size: usize,
+}
+
+pub struct Frozen {
+    lexicon: Lexicon,
+    /// Still recording, since gradients pass through it to the prediction.
+    network: Network,
+    formulas: Tensor<2>,
+    /// The row of `formulas` for each sample, by its number.
+    rows: FxHashMap<usize, usize>,
+}
+
+/// A batch of formulas, with each leaf as a weighted sum of words.
+#[derive(Default)]
+struct Formulas {
+    graph: Graph,
+    leaves: Rows,
+}
+
+/// Also returns, for some new triplets, how much farther the violating world is.
+pub fn train(lesson: Lesson, is_heterogeneous: bool, regulariser: f64, rng: &mut Rng) -> (Frozen, Vec<f32>) {
+    let (program, settings, device) = (lesson.program, &lesson.program.settings.embedder, &lesson.device.recording());
+    let mut labels = program.settings.scenes().map_or(Vec::new(), |_| program.sorts[CLASS].names().to_vec());
+    let mut first_values = Vec::new();
+    for values in
+        program.predicts.iter().map(|predict| predict.values.as_slice()).chain([["present".to_owned()].as_slice()])
+    {
+        first_values.push(labels.len());
+        labels.extend_from_slice(values);
+    }
+    labels.push(String::new());
+    let table = VectorTable::new(lesson.words, &labels);
+    let mut network = Network {
+        words: Vectors::new(&table, rng, device),
+        gcn: Gcn::new(table.dimension, settings.channels, is_heterogeneous, rng, device),
+    };
+    let samples: Vec<_> = lesson.samples.iter().copied().filter(|sample| !sample.entry.placements.is_empty()).collect();
+    let course = Course {
+        lexicon: Lexicon { first_values, size: labels.len() },
+        catalog: lesson.catalog,
+        parts: Worlds::of_each_part(lesson.catalog, 1.0, rng),
+    };
+
+    let mut optimiser = Optimiser::new(settings.rate, 0.0, settings.steps);
+    for step in 0..settings.steps {
+        if let Some((gaps, structure)) = course.quiz(&network, &samples, rng) {
+            network = optimiser.descend(step, network, &(relu(-gaps + 1.0).mean() + structure * regulariser));
+        }
+        lesson.progress.advance(1);
+    }
+
+    let trained = network.valid();
+    let gaps =
+        (0..32).filter_map(|_| course.quiz(&trained, &samples, rng)).flat_map(|(gaps, _)| numbers(gaps)).collect();
+    let embed = |samples: &[&Sample]| {
+        let mut formulas = Formulas::default();
+        samples.iter().for_each(|sample| course.add_formula(sample, &mut formulas));
+        formulas.graph.embeddings(trained.nodes(&formulas))
+    };
+    let formulas = Tensor::cat(samples.chunks(256).map(embed).collect(), 0);
+    let rows = samples.iter().enumerate().map(|(row, sample)| (sample.number, row)).collect();
+    (Frozen { lexicon: course.lexicon, network: network.no_grad(), formulas, rows }, gaps)
+}
+
+impl Network {
+    fn nodes(&self, formulas: &Formulas) -> Tensor<2> {
+        self.gcn.forward(&formulas.graph, formulas.leaves.times(self.words.table()))
+    }
+}
+
+impl Lexicon {
+    /// The words of "subject value object", negated where the value is "no".
+    fn phrase(&self, sample: &Sample, variable: WorldVar, value: usize) -> impl Iterator<Item = (usize, f32)> + use<> {
+        let blocks = sample.entry.layout.blocks();
+        let index = sample.entry.layout.block_at(sample.entry.layout.values(variable).start);
+        let (block, offset) = (&blocks[index], variable.index() - blocks[index].first_variable);
+        let (row, word, sign) = match block.is_one_of {
+            true => (offset, value, 1.0),
+            false => (offset / block.width, offset % block.width, if value == 1 { 1.0 } else { -1.0 }),
+        };
+        let classes = sample.inputs.classes.get(row).copied().filter(|_| index + 1 < blocks.len());
+        classes
+            .into_iter()
+            .flatten()
+            .map(|class| class as usize)
+            .chain([self.first_values[index] + word])
+            .map(move |word| (word, sign))
+    }
+}
+
+struct Course<'a> {
+    lexicon: Lexicon,
+    catalog: &'a Catalog,
+    parts: Vec<Worlds<'a>>,
+}
+
+impl Course<'_> {
+    /// For some examples, how much farther a violating world is than a satisfying one; and the
+    /// mean regulariser of their formulas.
+    fn quiz(&self, network: &Network, samples: &[&Sample], rng: &mut Rng) -> Option<(Tensor<2>, Tensor<1>)> {
+        let [mut formulas, mut satisfying, mut violating] = std::array::from_fn(|_| Formulas::default());
+        for sample in samples.sample(rng, EXAMPLES_A_STEP) {
+            let parts: Vec<_> =
+                sample.entry.placements.iter().map(|placement| &self.parts[placement.part.index()]).collect();
+            let mut worlds: Vec<_> = parts.iter().map(|part| part.cheapest(rng).clone()).collect();
+            let spoil = |_| {
+                let at = rng.random_range(0..parts.len());
+                Some((at, parts[at].any(rng))).filter(|(_, world)| parts[at].cost(world) > 0.0)
+            };
+            let Some((at, spoilt)) = (0..TRIES).find_map(spoil) else { continue };
+            self.add_formula(sample, &mut formulas);
+            self.add_assignment(sample, &worlds, &mut satisfying);
+            worlds[at] = spoilt;
+            self.add_assignment(sample, &worlds, &mut violating);
+        }
+        (formulas.graph.leaf_count() > 0).then_some(())?;
+        let nodes = network.nodes(&formulas);
+        let anchors = formulas.graph.embeddings(nodes.clone());
+        let distance =
+            |worlds: &Formulas| (worlds.graph.embeddings(network.nodes(worlds)) - anchors.clone()).square().sum_dim(1);
+        Some((
+            distance(&violating) - distance(&satisfying),
+            formulas.graph.regulariser(nodes) / anchors.dims()[0] as f32,
+        ))
+    }
+
+    /// The AND of the circuits of all the example's parts.
+    fn add_formula(&self, sample: &Sample, formulas: &mut Formulas) {
+        let mut roots = Vec::new();
+        for placement in &sample.entry.placements {
+            let Worlds { part, compiled, .. } = self.parts[placement.part.index()];
+            let groups = part
+                .sizes
+                .iter()
+                .enumerate()
+                .flat_map(|(variable, &size)| (0..size).map(move |group| (variable, group)));
+            let mut nodes: Vec<_> =
+                groups.map(|(variable, group)| self.add_leaf(sample, placement, variable, group, formulas)).collect();
+            for &weight in &compiled.penalties {
+                formulas.leaves.push([(self.lexicon.size - 1, -(-weight).exp_m1() as f32)]);
+                nodes.push(formulas.graph.add(Kind::Leaf, Vec::new()));
+            }
+            for (gate, operands) in compiled.arithmetic.gates() {
+                let children = operands.iter().map(|&operand| nodes[operand as usize]).collect();
+                nodes.push(formulas.graph.add(if gate == Gate::Sum { Kind::Or } else { Kind::And }, children));
+            }
+            roots.extend(nodes.last());
+        }
+        formulas.graph.add(Kind::And, roots);
+        formulas.graph.close();
+    }
+
+    fn add_assignment(&self, sample: &Sample, worlds: &[World], formulas: &mut Formulas) {
+        let mut leaves = Vec::new();
+        for (placement, world) in sample.entry.placements.iter().zip(worlds) {
+            leaves.extend(
+                world
+                    .iter()
+                    .enumerate()
+                    .map(|(variable, &group)| self.add_leaf(sample, placement, variable, group, formulas)),
+            );
+        }
+        formulas.graph.add(Kind::And, leaves);
+        formulas.graph.close();
+    }
+
+    /// A leaf for a group of values is the mean of their phrases.
+    fn add_leaf(
+        &self,
+        sample: &Sample,
+        placement: &Placement,
+        variable: usize,
+        group: usize,
+        formulas: &mut Formulas,
+    ) -> Node {
+        let (variable, partition) = placement.variables[variable];
+        let groups = &self.catalog.partition(partition).groups;
+        let values: Vec<_> = (0..groups.len()).filter(|&value| groups[value] as usize == group).collect();
+        let words = values.iter().flat_map(|&value| self.lexicon.phrase(sample, variable, value));
+        formulas.leaves.push(words.map(|(word, sign)| (word, sign / values.len() as f32)));
+        formulas.graph.add(Kind::Leaf, Vec::new())
+    }
+}
+
+impl Frozen {
+    /// A prediction is the AND of a leaf for each variable: the probability-weighted mean of its phrases.
+    pub fn loss(&self, batch: &Batch, probabilities: Tensor<2>) -> Tensor<1> {
+        let (mut graph, mut shares, mut formulas) = (Graph::default(), Vec::new(), Rows::default());
+        for (example, sample) in
+            batch.samples.iter().enumerate().filter(|(_, sample)| !sample.entry.placements.is_empty())
+        {
+            let mut leaves = Vec::new();
+            for &(variable, _) in sample.entry.placements.iter().flat_map(|placement| &placement.variables) {
+                let (values, first) = (sample.entry.layout.values(variable), graph.leaf_count() * self.lexicon.size);
+                let start = batch.locate(example, values.start).1;
+                for value in 0..values.len() {
+                    shares.extend(
+                        self.lexicon
+                            .phrase(sample, variable, value)
+                            .map(|(word, sign)| (first + word, start + value, sign)),
+                    );
+                }
+                leaves.push(graph.add(Kind::Leaf, Vec::new()));
+            }
+            graph.add(Kind::And, leaves);
+            graph.close();
+            formulas.push_sum([self.rows[&sample.number]]);
+        }
+        let shape = [graph.leaf_count(), self.lexicon.size];
+        let words = Rows::from_entries(shape[0] * shape[1], shares.iter().copied()).times(probabilities).reshape(shape);
+        let predictions = graph.embeddings(self.network.gcn.forward(&graph, words.matmul(self.network.words.table())));
+        (predictions - Tensor::from_inner(formulas.times(self.formulas.clone()))).square().sum()
+    }
+}

@@ -1,0 +1,187 @@
+//! The model folder: `model.json` and `weights.safetensors`. docs/data.md describes the format.
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::model::Model;
+use super::scenes::Counts;
+use crate::check::settings::{Input, Settings};
+use crate::check::{self, Modules};
+use crate::data::scenes::{self, Vocabulary};
+use crate::diagnostic::{Code, Diagnostic, Error, Result};
+use crate::neural::{Architecture, Device, Mlp};
+use crate::source::{Source, read_text};
+use crate::syntax::parse_override;
+
+const FORMAT_VERSION: u64 = 1;
+const MANIFEST: &str = "model.json";
+const WEIGHTS: &str = "weights.safetensors";
+
+#[derive(Serialize, Deserialize)]
+struct Manifest {
+    format_version: u64,
+    lensr_version: String,
+    /// Every module, the main file first. The standard library is included, so that a later
+    /// version of it cannot change what the rules mean.
+    rules: Vec<SavedModule>,
+    /// The settings of the command line that change what the rules mean.
+    overrides: Vec<String>,
+    vocabulary: Vocabulary,
+    inputs: Vec<Input>,
+    architecture: Architecture,
+    weights_crc32: u32,
+    counts: Counts,
+}
+
+#[derive(Serialize, Deserialize)]
+struct SavedModule {
+    name: String,
+    text: String,
+}
+
+/// A folder that a model may be saved in. It is claimed before training, so that a run cannot end
+/// with nowhere to save, and removed again if it was made for nothing.
+pub struct Destination {
+    pub folder: PathBuf,
+    may_overwrite: bool,
+    is_new: bool,
+}
+
+impl Destination {
+    pub fn at(folder: &Path, may_overwrite: bool) -> Result<Self> {
+        if !may_overwrite && [MANIFEST, WEIGHTS].iter().any(|name| folder.join(name).exists()) {
+            let error = Diagnostic::error(Code::File, folder, format!("`{}` already holds a model", folder.display()));
+            return Err(error.help("choose another `--out`, or pass `--overwrite`").into());
+        }
+        let is_new = !folder.exists();
+        let destination = Self { folder: folder.to_owned(), may_overwrite, is_new };
+        fs::create_dir_all(folder)
+            .and_then(|()| tempfile::tempfile_in(folder))
+            .map_err(|error| Diagnostic::io(folder, "write to", &error))?;
+        Ok(destination)
+    }
+
+    /// The first free folder among `parent/name-1`, `parent/name-2` and so on.
+    pub fn fresh(parent: &Path, name: &str) -> Result<Self> {
+        fs::create_dir_all(parent).map_err(|error| Diagnostic::io(parent, "create", &error))?;
+        let claim = |number: u64| {
+            let folder = parent.join(format!("{name}-{number}"));
+            match fs::create_dir(&folder) {
+                Ok(()) => Some(Ok(Self { folder, may_overwrite: false, is_new: true })),
+                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => None,
+                Err(error) => Some(Err(Diagnostic::io(&folder, "create", &error).into())),
+            }
+        };
+        (1..).find_map(claim).expect("some number is free")
+    }
+
+    /// Writes all files in full before any takes its name, so a full disk leaves an earlier model whole.
+    fn write(&self, files: &[(&str, &[u8])]) -> Result<()> {
+        let stage = |&(name, bytes): &(&str, &[u8])| {
+            let mut file = tempfile::Builder::new().make_in(&self.folder, |path| fs::File::create_new(path))?;
+            file.write_all(bytes)?;
+            file.as_file().sync_all()?;
+            Ok((file, self.folder.join(name)))
+        };
+        let commit = |(file, path): (tempfile::NamedTempFile, PathBuf)| {
+            if self.may_overwrite { file.persist(path) } else { file.persist_noclobber(path) }
+                .map(drop)
+                .map_err(|error| error.error)
+        };
+        let staged = files.iter().map(stage).collect::<io::Result<Vec<_>>>();
+        Ok(staged
+            .and_then(|staged| staged.into_iter().try_for_each(commit))
+            .map_err(|error| Diagnostic::io(&self.folder, "save to", &error))?)
+    }
+}
+
+impl Drop for Destination {
+    fn drop(&mut self) {
+        if self.is_new {
+            // Fails, as it should, once the folder holds anything.
+            let _ = fs::remove_dir(&self.folder);
+        }
+    }
+}
+
+impl Model {
+    pub fn save(&self, destination: &Destination) -> Result<()> {
+        let weights = self.mlp.to_safetensors();
+        let manifest = Manifest {
+            format_version: FORMAT_VERSION,
+            lensr_version: env!("CARGO_PKG_VERSION").to_owned(),
+            rules: self
+                .sources
+                .iter()
+                .map(|(key, source)| SavedModule { name: key.clone(), text: source.text.clone() })
+                .collect(),
+            overrides: self.overrides.clone(),
+            vocabulary: self.vocabulary.clone(),
+            inputs: self.inputs.clone(),
+            architecture: self.mlp.architecture.clone(),
+            weights_crc32: crc32fast::hash(&weights),
+            counts: self.counts.clone(),
+        };
+        let manifest = serde_json::to_vec(&manifest).expect("the manifest is plain data");
+        destination.write(&[(WEIGHTS, &weights), (MANIFEST, &manifest)])
+    }
+
+    /// Reads nothing outside `folder`.
+    pub fn load(folder: &Path, device: &Device) -> Result<Self> {
+        let (manifest_path, weights_path) = (folder.join(MANIFEST), folder.join(WEIGHTS));
+        let damaged = |path: &Path, cause: &str| {
+            Diagnostic::error(Code::Model, path, format!("`{}` is damaged: {cause}", path.display()))
+        };
+        let manifest = read_manifest(&manifest_path, &|cause| damaged(&manifest_path, cause))?;
+        let weights = fs::read(&weights_path).map_err(|error| Diagnostic::io(&weights_path, "read", &error))?;
+        if crc32fast::hash(&weights) != manifest.weights_crc32 {
+            return Err(damaged(&weights_path, &format!("its checksum is not the one in `{MANIFEST}`")).into());
+        }
+        let Manifest { rules, overrides, vocabulary, inputs, architecture, counts, .. } = manifest;
+        let mlp =
+            Mlp::from_safetensors(architecture, &weights, device).map_err(|cause| damaged(&weights_path, &cause))?;
+
+        let sources: Vec<_> =
+            rules.into_iter().map(|module| (module.name.clone(), Source::new(module.name, module.text))).collect();
+        let (key, main) = sources.first().ok_or_else(|| damaged(&manifest_path, "it holds no rules"))?;
+        let loader =
+            |key: &str| Ok(sources.iter().find(|(known, _)| known == key).ok_or(io::ErrorKind::NotFound)?.1.clone());
+        let mut diagnostics = vec![];
+        let modules = Modules::load(key, main.clone(), &loader, &mut diagnostics);
+        let parsed = overrides.iter().map(|text| parse_override(text)).collect::<Result<Vec<_>>>()?;
+        let settings = Settings::read(&modules, &parsed, &mut diagnostics);
+        let schema = scenes::schema(Some(&vocabulary.classes), Some(&vocabulary.predicates));
+        let Some(program) = check::check(&modules, settings, schema, &mut diagnostics) else {
+            diagnostics.insert(0, damaged(&manifest_path, "its rules have errors"));
+            return Err(Error { diagnostics });
+        };
+        let model = Self { program, sources, overrides, vocabulary, inputs, mlp, counts };
+        if !model.is_coherent() {
+            return Err(damaged(&manifest_path, "its rules, vocabulary and network do not match").into());
+        }
+        Ok(model)
+    }
+}
+
+fn read_manifest(path: &Path, damaged: &dyn Fn(&str) -> Diagnostic) -> Result<Manifest> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        format_version: u64,
+    }
+
+    let text = read_text(path).map_err(|error| {
+        Diagnostic::io(path, "read", &error).help("`--model` takes a folder that `lensrc train` wrote")
+    })?;
+    let Versioned { format_version } = serde_json::from_str(&text).map_err(|error| damaged(&error.to_string()))?;
+    if format_version != FORMAT_VERSION {
+        let message = format!(
+            "`{}` has format version {format_version}, and this lensr reads version {FORMAT_VERSION}",
+            path.display()
+        );
+        return Err(Diagnostic::error(Code::Model, path, message).help("upgrade lensr").into());
+    }
+    Ok(serde_json::from_str(&text).map_err(|error| damaged(&error.to_string()))?)
+}

@@ -1,0 +1,41 @@
+//! Starter projects.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::diagnostic::{Code, Diagnostic, Result};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Template {
+    #[default]
+    Scenes,
+}
+
+impl Template {
+    pub const NAMES: &[(&str, Self)] = &[("scenes", Self::Scenes)];
+
+    /// The rule file comes first.
+    fn files(self) -> &'static [(&'static str, &'static str)] {
+        match self {
+            Self::Scenes => &[
+                ("rules.lensr", include_str!("../../examples/street/rules.lensr")),
+                ("train.jsonl", include_str!("../../examples/street/train.jsonl")),
+                ("test.jsonl", include_str!("../../examples/street/test.jsonl")),
+            ],
+        }
+    }
+}
+
+/// Writes a rule file and its data, and returns the rule file's path. Never overwrites.
+pub fn init(folder: &Path, template: Template) -> Result<PathBuf> {
+    let files: Vec<_> = template.files().iter().map(|(name, text)| (folder.join(name), text)).collect();
+    if let Some((path, _)) = files.iter().find(|(path, _)| path.symlink_metadata().is_ok()) {
+        let error = Diagnostic::error(Code::File, path.as_path(), format!("`{}` already exists", path.display()));
+        return Err(error.help("choose another folder").into());
+    }
+    fs::create_dir_all(folder).map_err(|error| Diagnostic::io(folder, "create", &error))?;
+    for (path, text) in &files {
+        fs::write(path, text).map_err(|error| Diagnostic::io(path, "write", &error))?;
+    }
+    Ok(files[0].0.clone())
+}

@@ -1,0 +1,208 @@
+//! Checks of what rules mean on the data: contradictions, and rules that can do nothing.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use rayon::prelude::*;
+
+use crate::check::program::{Formula, Program, Quantified, Rule, RuleId};
+use crate::data::Example;
+use crate::diagnostic::{Code, Diagnostic, Result, counted, listed};
+use crate::ground::{Grounder, Grounding};
+use crate::reason::Judge;
+
+/// Examples examined between looks for a reason to stop.
+const CHUNK: usize = 256;
+
+/// What the examples have shown about one rule so far.
+#[derive(Default)]
+struct Signs {
+    /// A world that keeps the other hard rules can break it.
+    can_break: AtomicBool,
+    has_instances: AtomicBool,
+    is_refuted: AtomicBool,
+}
+
+pub fn check(program: &Program, examples: &[&dyn Example]) -> Vec<Diagnostic> {
+    if examples.is_empty() {
+        return Vec::new();
+    }
+    let (grounder, judge) = (Grounder::new(program), Judge::new(program));
+    let signs: Vec<_> = program.rules.iter().map(|_| Signs::default()).collect();
+    let examine = |example: &&dyn Example| -> Result<Vec<Vec<RuleId>>> {
+        let grounding = grounder.ground(*example)?;
+        grounding
+            .refutations
+            .iter()
+            .for_each(|refutation| signs[refutation.rule.index()].is_refuted.store(true, Relaxed));
+        for instances in grounding.instances.chunk_by(|left, right| left.rule == right.rule) {
+            let (rule, signs) = (instances[0].rule, &signs[instances[0].rule.index()]);
+            if !signs.can_break.load(Relaxed) {
+                signs.has_instances.store(true, Relaxed);
+                signs.can_break.fetch_or(
+                    judge.can_break(rule, instances.iter().map(|instance| &instance.prop), &grounding),
+                    Relaxed,
+                );
+            }
+        }
+        Ok(conflicts(program, &judge, &grounding))
+    };
+
+    // Each set of rules that conflicts, with the first example and the number of examples that show it.
+    let mut found: Vec<(Vec<RuleId>, &dyn Example, usize)> = Vec::new();
+    for chunk in examples.chunks(CHUNK) {
+        // Trying the first alone spares a rule that is too large everywhere from failing 256 times.
+        let outcomes =
+            examine(&chunk[0]).and_then(|first| Ok([vec![first], first_error(&chunk[1..], examine)?].concat()));
+        let outcomes = match outcomes {
+            Ok(outcomes) => outcomes,
+            Err(error) => return error.diagnostics,
+        };
+        for (&example, rules) in
+            chunk.iter().zip(outcomes).flat_map(|(example, sets)| sets.into_iter().map(move |set| (example, set)))
+        {
+            match found.iter_mut().find(|(known, ..)| *known == rules) {
+                Some((.., count)) => *count += 1,
+                None => found.push((rules, example, 1)),
+            }
+        }
+    }
+    if !found.is_empty() {
+        return found
+            .into_iter()
+            .map(|(rules, example, count)| contradiction(&grounder, &rules, example, count - 1))
+            .collect();
+    }
+    // Rules that imply each other are not all idle. Each is judged without those already named, last
+    // first, so that all that are named can be deleted together.
+    let (mut is_named, mut warnings) = (vec![false; program.rules.len()], Vec::new());
+    for id in program
+        .rule_ids()
+        .rev()
+        .filter(|&id| !signs[id.index()].can_break.load(Relaxed) && !program.rules[id].span.source.is_standard())
+    {
+        let signs = &signs[id.index()];
+        let may_be_needed = signs.has_instances.load(Relaxed) && !warnings.is_empty();
+        if !(may_be_needed && is_ever_broken(&grounder, &judge, id, &is_named, examples)) {
+            warnings.push(idle_rule(program, &judge, id, signs, examples));
+            is_named[id.index()] = true;
+        }
+    }
+    warnings
+}
+
+/// Whether, in some example, a world that keeps the other hard rules breaks rule `id`.
+fn is_ever_broken(
+    grounder: &Grounder,
+    judge: &Judge,
+    id: RuleId,
+    is_ignored: &[bool],
+    examples: &[&dyn Example],
+) -> bool {
+    let is_in_force = |other: RuleId| {
+        other != id && grounder.program.rules[other].is_hard() && is_ignored.get(other.index()) != Some(&true)
+    };
+    examples.par_iter().any(|&example| {
+        let Ok(own) = grounder.ground_only(example, |other| other == id) else { return true };
+        let props = own.instances.iter().map(|instance| &instance.prop);
+        !own.refutations.is_empty()
+            || !own.instances.is_empty()
+                && grounder.ground_only(example, is_in_force).map_or(true, |hard| judge.can_break(id, props, &hard))
+    })
+}
+
+/// Maps on all threads. After a failure it skips later items, and it reports the earliest.
+pub(super) fn first_error<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> Result<R> + Sync) -> Result<Vec<R>> {
+    let failed = std::sync::atomic::AtomicUsize::new(usize::MAX);
+    let wanted = items.par_iter().enumerate().filter(|&(index, _)| index < failed.load(Relaxed));
+    let outcomes: Vec<_> =
+        wanted.map(|(index, item)| work(item).inspect_err(|_| _ = failed.fetch_min(index, Relaxed))).collect();
+    outcomes.into_iter().collect()
+}
+
+/// Minimal sets of hard rules that no world of the example keeps.
+pub(super) fn conflicts(program: &Program, judge: &Judge, grounding: &Grounding) -> Vec<Vec<RuleId>> {
+    let refuted = grounding.refutations.iter().filter(|refutation| program.rules[refutation.rule].is_hard());
+    refuted.map(|refutation| vec![refutation.rule]).chain(judge.contradiction(grounding)).collect()
+}
+
+/// `others` is the number of further examples with the same conflict.
+pub(super) fn contradiction(grounder: &Grounder, rules: &[RuleId], example: &dyn Example, others: usize) -> Diagnostic {
+    let program = grounder.program;
+    let names = listed(rules.iter().map(|&rule| &program.rules[rule].name), "and");
+    let also = if others == 0 { String::new() } else { format!(" and {}", counted(others, "other")) };
+    let place =
+        if program.settings.data.is_some() { format!(" in {}{also}", example.describe()) } else { String::new() };
+    let own = rules.iter().map(|&rule| &program.rules[rule].span).rfind(|span| !span.source.is_standard());
+    let span = own.unwrap_or(&program.rules[rules[0]].span);
+    let &[only] = rules else {
+        let error = Diagnostic::error(
+            Code::Contradiction,
+            span,
+            format!("the hard rules {names} contradict each other{place}"),
+        )
+        .help("without any one of them the rest can hold; change one, or give it a weight");
+        return rules
+            .iter()
+            .fold(error, |error, &rule| error.label(&program.rules[rule].span, "part of the contradiction"));
+    };
+    let mut error = Diagnostic::error(Code::Contradiction, span, format!("the hard rule {names} cannot hold{place}"))
+        .help("no prediction could keep it; change it, or give it a weight");
+    let (rule, grounding) = (&program.rules[only], grounder.ground_only(example, |rule| rule == only));
+    if let Some(refutation) =
+        grounding.iter().flat_map(|grounding| &grounding.refutations).next().filter(|_| !rule.formula.slots.is_empty())
+    {
+        let binding = rule.formula.slots.iter().map(|&slot| {
+            let (variable, value) = (&rule.variables[slot], refutation.binding[slot.index()]);
+            let sort = &program.sorts[variable.sort];
+            let shown = sort
+                .names()
+                .get(value as usize)
+                .map_or_else(|| format!("{} {value}", sort.name.to_lowercase()), String::clone);
+            format!("`{}` is {shown}", variable.name)
+        });
+        error = error.label(span, format!("it is false when {}", binding.collect::<Vec<_>>().join(" and ")));
+    }
+    error
+}
+
+/// Says why no world breaks a rule.
+fn idle_rule(program: &Program, judge: &Judge, id: RuleId, signs: &Signs, examples: &[&dyn Example]) -> Diagnostic {
+    let rule = &program.rules[id];
+    let scope = if program.settings.data.is_some() { " in this data" } else { "" };
+    let warning = |code, says: &str, why: String| {
+        Diagnostic::warning(code, &rule.span, format!("the rule `{}` {says}", rule.name)).label(&rule.span, why)
+    };
+    if signs.is_refuted.load(Relaxed) {
+        return warning(
+            Code::NoEffect,
+            "has no effect",
+            format!("it is sometimes false{scope}, but no prediction can change that"),
+        );
+    }
+    if !can_fire(program, judge, id, examples) {
+        return warning(Code::NeverFires, "never fires", format!("nothing{scope} can meet its condition"));
+    }
+    let why = if signs.has_instances.load(Relaxed) {
+        "the hard rules already imply it"
+    } else {
+        "it holds whatever is predicted"
+    };
+    warning(Code::NeverBroken, "can never be broken", format!("{why}{scope}"))
+}
+
+/// Whether some binding meets the rule's condition in a world that keeps the other hard rules.
+fn can_fire(program: &Program, judge: &Judge, id: RuleId, examples: &[&dyn Example]) -> bool {
+    let rule = &program.rules[id];
+    // The rule fires exactly where this stand-in is broken. The conclusion stays in it, to no
+    // effect, so that it skips the same unknown terms.
+    let mut body = rule.formula.body.clone();
+    let mut conclusion = &mut body;
+    while let Formula::Implies(sides) = conclusion {
+        conclusion = &mut sides[1];
+    }
+    *conclusion = Formula::And(vec![Formula::Constant(false), conclusion.clone()]);
+    let mut rules = program.rules.clone();
+    rules[id] = Rule { formula: Quantified { body, ..rule.formula.clone() }, ..rule.clone() };
+
+    is_ever_broken(&Grounder::of_rules(program, &rules), judge, id, &[], examples)
+}

@@ -1,0 +1,171 @@
+//! Accuracy and recall over annotated triples.
+
+use indexmap::IndexMap;
+
+use super::{Counts, relation};
+use crate::check::program::{PredictId, Program, Terms};
+use crate::data::scenes::{PREDICATE, Relation, Scene};
+use crate::diagnostic::counted;
+use crate::ground::{Grounding, Layout};
+use crate::pipeline::Scores;
+use crate::reason::Beliefs;
+
+/// The most predicates of one pair that R@K considers, as is usual for VRD.
+const PREDICATES_A_PAIR: usize = 70;
+const RECALL_AT: [usize; 2] = [50, 100];
+
+/// The predicates of an example's pairs, scored by anything that orders them as probabilities do.
+struct Ranking<'a> {
+    layout: &'a Layout,
+    relation: PredictId,
+    /// Not counting `none`, which is never an annotation.
+    predicates: usize,
+    scores: &'a [f64],
+}
+
+impl<'a> Ranking<'a> {
+    fn new(program: &Program, layout: &'a Layout, scores: &'a [f64]) -> Self {
+        Self { layout, relation: relation(program), predicates: program.sorts[PREDICATE].size(), scores }
+    }
+
+    fn score(&self, row: usize, predicate: usize) -> f64 {
+        self.scores[self.layout.block(self.relation).position(row, predicate)]
+    }
+
+    /// Counts from 0. Ties go to the earlier predicate, so that they earn nothing.
+    fn rank(&self, row: usize, predicate: usize) -> usize {
+        let own = self.score(row, predicate);
+        (0..self.predicates)
+            .filter(|&other| self.score(row, other) > own || self.score(row, other) == own && other < predicate)
+            .count()
+    }
+
+    /// `None` if the pair is not predicted: under `pairs: all`, an object and itself.
+    fn locate(&self, relation: &Relation) -> Option<(usize, usize)> {
+        Some((self.layout.row(self.relation, &relation.pair)?, relation.predicate as usize))
+    }
+
+    /// The image's best (row, predicate) triples, best first.
+    fn best_triples(&self, count: usize) -> Vec<(usize, usize)> {
+        let order = |&a: &(usize, usize), &b: &(usize, usize)| {
+            self.score(b.0, b.1).total_cmp(&self.score(a.0, a.1)).then(a.cmp(&b))
+        };
+        let keep_best = |triples: &mut Vec<_>, count: usize| {
+            if triples.len() > count {
+                triples.select_nth_unstable_by(count, order);
+                triples.truncate(count);
+            }
+        };
+        let mut triples = Vec::new();
+        for row in 0..self.layout.pairs().len() {
+            let mut own = (0..self.predicates).map(|predicate| (row, predicate)).collect();
+            keep_best(&mut own, PREDICATES_A_PAIR);
+            triples.append(&mut own);
+        }
+        keep_best(&mut triples, count);
+        triples.sort_unstable_by(order);
+        triples
+    }
+}
+
+/// For each annotation, the mean of its top-1 and top-5 hits.
+pub fn validation_scores(program: &Program, scene: &Scene, layout: &Layout, beliefs: &Beliefs) -> Vec<f64> {
+    let ranking = Ranking::new(program, layout, &beliefs.logs);
+    let ranks = scene
+        .relations
+        .iter()
+        .filter_map(|relation| ranking.locate(relation))
+        .map(|(row, predicate)| ranking.rank(row, predicate));
+    ranks.map(|rank| (f64::from(rank < 1) + f64::from(rank < 5)) / 2.0).collect()
+}
+
+#[derive(Clone, Copy, Default)]
+struct Hits {
+    hits: usize,
+    total: usize,
+}
+
+impl Hits {
+    fn add(&mut self, is_hit: bool) {
+        self.hits += usize::from(is_hit);
+        self.total += 1;
+    }
+
+    fn share(self) -> Option<f64> {
+        (self.total > 0).then(|| self.hits as f64 / self.total as f64)
+    }
+}
+
+/// The running scores of one predictor.
+pub struct Tally<'a> {
+    program: &'a Program,
+    counts: &'a Counts,
+    images: usize,
+    top1: Hits,
+    top5: Hits,
+    unseen_top5: Hits,
+    top1_by_predicate: Vec<Hits>,
+    recalls: [Hits; 2],
+    violations: usize,
+}
+
+impl<'a> Tally<'a> {
+    pub fn new(program: &'a Program, counts: &'a Counts) -> Self {
+        let none = Hits::default();
+        let top1_by_predicate = vec![none; program.sorts[PREDICATE].size()];
+        Self {
+            program,
+            counts,
+            images: 0,
+            top1: none,
+            top5: none,
+            unseen_top5: none,
+            top1_by_predicate,
+            recalls: [none; 2],
+            violations: 0,
+        }
+    }
+
+    pub fn add(&mut self, scene: &Scene, grounding: &Grounding, scores: &[f64], world: &[u32]) {
+        self.images += 1;
+        self.violations += grounding.broken(world).count();
+        let ranking = Ranking::new(self.program, &grounding.layout, scores);
+        let best = ranking.best_triples(RECALL_AT[1]);
+        for relation in &scene.relations {
+            let triple = ranking.locate(relation);
+            let rank = triple.map_or(usize::MAX, |(row, predicate)| ranking.rank(row, predicate));
+            self.top1.add(rank < 1);
+            self.top5.add(rank < 5);
+            self.top1_by_predicate[relation.predicate as usize].add(rank < 1);
+            if !self.counts.has_seen(scene.classes(relation.pair), relation.predicate) {
+                self.unseen_top5.add(rank < 5);
+            }
+            let place = best.iter().position(|&best| Some(best) == triple).unwrap_or(usize::MAX);
+            self.recalls.iter_mut().zip(RECALL_AT).for_each(|(recall, limit)| recall.add(place < limit));
+        }
+    }
+
+    pub fn scores(&self) -> Scores {
+        let recalls: Vec<_> = self.top1_by_predicate.iter().filter_map(|hits| hits.share()).collect();
+        let shares = IndexMap::from([
+            ("top1", self.top1.share()),
+            ("top5", self.top5.share()),
+            ("mean_recall", (!recalls.is_empty()).then(|| recalls.iter().sum::<f64>() / recalls.len() as f64)),
+            ("unseen_top5", self.unseen_top5.share()),
+            ("r50", self.recalls[0].share()),
+            ("r100", self.recalls[1].share()),
+        ]);
+        Scores { shares, violations: self.violations }
+    }
+
+    pub fn protocol(&self) -> String {
+        let is_closed = self.program.predicts[relation(self.program)].terms == Terms::DistinctPairs;
+        format!(
+            "predicate classification with boxes and classes given, on {} ({} unseen) in {}; R@K ranks {} with k = {PREDICATES_A_PAIR}",
+            counted(self.top1.total, "annotated triple"),
+            self.unseen_top5.total,
+            counted(self.images, "image"),
+            if is_closed { "all pairs" } else { "annotated pairs" },
+        )
+    }
+}

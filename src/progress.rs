@@ -1,0 +1,20 @@
+//! How long jobs tell their caller what they are doing.
+
+use crate::diagnostic::Diagnostic;
+
+pub trait Progress: Sync {
+    /// A stage of `steps` steps begins, and any earlier one is over.
+    fn begin(&self, _stage: &str, _steps: usize) {}
+
+    fn advance(&self, _steps: usize) {}
+
+    /// Something worth a line of its own.
+    fn note(&self, _message: &str) {}
+
+    fn warn(&self, _warnings: &[Diagnostic]) {}
+}
+
+/// Reports nothing.
+pub struct Silent;
+
+impl Progress for Silent {}

@@ -1,0 +1,56 @@
+//! What a model believes about one example, before any rule is applied.
+
+use crate::ground::Layout;
+
+/// An independent distribution for each variable, with one entry for each value of the layout.
+#[derive(Clone, Debug)]
+pub struct Beliefs {
+    pub probabilities: Vec<f64>,
+    /// Their logarithms, which stay exact where a probability underflows.
+    pub logs: Vec<f64>,
+}
+
+impl Beliefs {
+    /// `logits` holds, for each `predict`, a row of logits for each of its terms.
+    pub fn new<'a, T: Copy + Into<f64> + 'a>(layout: &Layout, logits: impl IntoIterator<Item = &'a [T]>) -> Self {
+        let size = layout.value_count();
+        let mut beliefs = Self { probabilities: Vec::with_capacity(size), logs: Vec::with_capacity(size) };
+        for (block, logits) in layout.blocks().iter().zip(logits) {
+            assert_eq!(logits.len(), block.rows * block.width, "one logit for each value of each term");
+            if block.is_one_of {
+                logits.chunks_exact(block.width).for_each(|row| beliefs.push_softmax(row));
+            } else {
+                logits.iter().for_each(|&logit| beliefs.push_softmax(&[0.0, logit.into()]));
+            }
+        }
+        for fact in layout.uncertain() {
+            beliefs.probabilities.extend([1.0 - fact.probability, fact.probability]);
+            beliefs.logs.extend([(-fact.probability).ln_1p(), fact.probability.ln()]);
+        }
+        beliefs
+    }
+
+    fn push_softmax<T: Copy + Into<f64>>(&mut self, logits: &[T]) {
+        let start = self.logs.len();
+        let top = logits.iter().fold(f64::NEG_INFINITY, |top, &logit| top.max(logit.into()));
+        self.logs.extend(logits.iter().map(|&logit| logit.into() - top));
+        self.probabilities.extend(self.logs[start..].iter().map(|log| log.exp()));
+        let total: f64 = self.probabilities[start..].iter().sum();
+        let log_total = total.ln();
+        self.probabilities[start..].iter_mut().for_each(|probability| *probability /= total);
+        self.logs[start..].iter_mut().for_each(|log| *log -= log_total);
+    }
+
+    /// Each variable's most probable value, the first among equals.
+    pub fn likeliest(&self, layout: &Layout) -> Vec<u32> {
+        let mut world = Vec::with_capacity(layout.variable_count());
+        for block in layout.blocks() {
+            let variables = self.logs[block.first_value..][..block.value_count()].chunks_exact(block.variable_size());
+            let best = |logs: &[f64]| {
+                (1..logs.len()).fold(0, |best, value| if logs[value] > logs[best] { value } else { best })
+            };
+            world.extend(variables.map(|logs| best(logs) as u32));
+        }
+        world
+    }
+}

@@ -1,0 +1,143 @@
+//! The distinct parts of many examples, each compiled once.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use indexmap::IndexSet;
+use rayon::prelude::*;
+use rustc_hash::FxBuildHasher;
+
+use super::encode::Encoding;
+use crate::check::program::RuleId;
+use crate::circuit::Arithmetic;
+use crate::compile::{Budget, Exhausted, compile};
+use crate::ground::{Layout, Occurrence, Part, WorldVar};
+use crate::id::id;
+use crate::values::ValueSet;
+
+id!(pub PartId);
+id!(pub PartitionId => Partition);
+
+/// The values of a variable, divided into the groups that a part knows.
+#[derive(Clone, Debug)]
+pub struct Partition {
+    pub group_count: usize,
+    /// The group of each value.
+    pub groups: Vec<u32>,
+}
+
+/// Where a part occurs in an example.
+#[derive(Clone, Debug)]
+pub struct Placement {
+    pub part: PartId,
+    pub variables: Box<[(WorldVar, PartitionId)]>,
+    pub chief_rule: RuleId,
+}
+
+/// An example, ready to be reasoned about.
+#[derive(Clone, Debug)]
+pub struct Entry {
+    pub layout: Layout,
+    pub placements: Vec<Placement>,
+}
+
+/// Its inputs are the value groups of each variable in turn, then the penalties.
+#[derive(Clone, Debug)]
+pub struct CompiledPart {
+    pub arithmetic: Arithmetic,
+    pub penalties: Vec<f64>,
+}
+
+impl CompiledPart {
+    pub fn new(part: &Part, budget: Budget) -> Result<Self, Exhausted> {
+        let Encoding { cnf, inputs, penalties } = Encoding::new(part)?;
+        let mut by_literal = vec![None; 2 * cnf.variable_count()];
+        inputs.iter().enumerate().for_each(|(input, lit)| by_literal[lit.index()] = Some(input as u32));
+        let arithmetic = Arithmetic::new(&compile(&cnf, budget)?, inputs.len(), |lit| by_literal[lit.index()]);
+        Ok(Self { arithmetic, penalties })
+    }
+}
+
+#[derive(Default)]
+pub struct Catalog {
+    parts: IndexSet<Part, FxBuildHasher>,
+    compiled: Vec<Result<CompiledPart, Exhausted>>,
+    known_partitions: IndexSet<Vec<ValueSet>, FxBuildHasher>,
+    partitions: Vec<Partition>,
+}
+
+impl Catalog {
+    /// New parts must be [compiled](Self::compile) before the entry is queried.
+    pub fn add(&mut self, layout: Layout, occurrences: Vec<Occurrence>) -> Entry {
+        let mut place = |Occurrence { part, variables, chief_rule }| Placement {
+            part: PartId::new(self.parts.insert_full(part).0),
+            variables: variables.into_iter().map(|(variable, groups)| (variable, self.add_partition(groups))).collect(),
+            chief_rule,
+        };
+        Entry { layout, placements: occurrences.into_iter().map(&mut place).collect() }
+    }
+
+    fn add_partition(&mut self, cells: Vec<ValueSet>) -> PartitionId {
+        let (index, is_new) = self.known_partitions.insert_full(cells);
+        if is_new {
+            let cells = &self.known_partitions[index];
+            let mut groups = vec![0; cells[0].size()];
+            for (group, cell) in cells.iter().enumerate() {
+                cell.iter().for_each(|value| groups[value] = group as u32);
+            }
+            self.partitions.push(Partition { group_count: cells.len(), groups });
+        }
+        PartitionId::new(index)
+    }
+
+    /// Compiles, on all threads, the parts added since the last call. Each has the whole budget.
+    pub fn compile(&mut self, budget: Budget) {
+        let waiting = (self.compiled.len()..self.parts.len()).into_par_iter().with_max_len(16);
+        self.compiled.par_extend(waiting.map(|index| CompiledPart::new(&self.parts[index], budget)));
+    }
+
+    /// Like [`compile`](Self::compile), but gives up at the first part that is too large.
+    pub fn compile_all(&mut self, budget: Budget) -> Result<(), (PartId, Exhausted)> {
+        let first_failure = AtomicUsize::new(usize::MAX);
+        let waiting = (self.compiled.len()..self.parts.len()).into_par_iter().with_max_len(16);
+        let attempts: Vec<_> = waiting
+            .filter(|&index| index < first_failure.load(Ordering::Relaxed))
+            .map(|index| {
+                CompiledPart::new(&self.parts[index], budget).map_err(|exhausted| {
+                    first_failure.fetch_min(index, Ordering::Relaxed);
+                    (PartId::new(index), exhausted)
+                })
+            })
+            .collect();
+        attempts.into_iter().try_for_each(|attempt| attempt.map(|compiled| self.compiled.push(Ok(compiled))))
+    }
+
+    pub fn part_ids(&self) -> impl ExactSizeIterator<Item = PartId> + use<> {
+        (0..self.parts.len()).map(PartId::new)
+    }
+
+    pub fn part(&self, id: PartId) -> &Part {
+        &self.parts[id.index()]
+    }
+
+    pub fn compiled(&self, id: PartId) -> Result<&CompiledPart, Exhausted> {
+        self.compiled[id.index()].as_ref().map_err(|exhausted| *exhausted)
+    }
+
+    pub fn partition(&self, id: PartitionId) -> &Partition {
+        &self.partitions[id]
+    }
+
+    /// Calls `visit` with the position in the layout of each value of the placement's variables,
+    /// and the input that stands for its group.
+    #[inline(always)]
+    pub fn for_each_value(&self, layout: &Layout, placement: &Placement, mut visit: impl FnMut(usize, usize)) {
+        let mut first_input = 0;
+        for &(variable, partition) in &placement.variables {
+            let partition = self.partition(partition);
+            for (position, &group) in layout.values(variable).zip(&partition.groups) {
+                visit(position, first_input + group as usize);
+            }
+            first_input += partition.group_count;
+        }
+    }
+}

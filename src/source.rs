@@ -1,0 +1,101 @@
+//! Source text, places in it, and the standard library that is built into the binary.
+
+use std::fs::File;
+use std::hash::{Hash, Hasher};
+use std::io::{self, BufReader, Read};
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+/// The modules of `std/`, by the name that follows `std::`.
+pub const STANDARD_LIBRARY: &[(&str, &str)] =
+    &[("scene", include_str!("../std/scene.lensr")), ("spatial", include_str!("../std/spatial.lensr"))];
+
+/// A rule file, a module of the standard library or a command-line setting.
+#[derive(Debug)]
+pub struct Source {
+    /// What diagnostics call it.
+    pub name: String,
+    pub text: String,
+}
+
+impl Source {
+    pub fn new(name: impl Into<String>, text: impl Into<String>) -> Arc<Self> {
+        Arc::new(Self { name: name.into(), text: text.into() })
+    }
+
+    pub fn is_standard(&self) -> bool {
+        self.name.starts_with("std::")
+    }
+}
+
+/// A range of bytes. It keeps its source alive, so a diagnostic needs nothing else to be shown.
+#[derive(Clone)]
+pub struct Span {
+    pub source: Arc<Source>,
+    pub range: Range<usize>,
+}
+
+impl Span {
+    pub fn new(source: &Arc<Source>, range: Range<usize>) -> Self {
+        Self { source: source.clone(), range }
+    }
+
+    /// From the start of this span to the end of `last`.
+    pub fn to(&self, last: &Span) -> Span {
+        Span::new(&self.source, self.range.start..last.range.end)
+    }
+
+    pub fn text(&self) -> &str {
+        &self.source.text[self.range.clone()]
+    }
+
+    pub fn line_and_column(&self) -> (usize, usize) {
+        line_and_column(&self.source.text, self.range.start)
+    }
+}
+
+impl PartialEq for Span {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.source, &other.source) && self.range == other.range
+    }
+}
+
+impl Eq for Span {}
+
+impl Hash for Span {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (Arc::as_ptr(&self.source), &self.range).hash(state);
+    }
+}
+
+impl std::fmt::Debug for Span {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}:{:?}", self.source.name, self.range)
+    }
+}
+
+/// Both count from 1, and columns count characters.
+pub fn line_and_column(text: &str, offset: usize) -> (usize, usize) {
+    let before = &text[..text.floor_char_boundary(offset)];
+    let line_start = before.rfind('\n').map_or(0, |newline| newline + 1);
+    (before.matches('\n').count() + 1, before[line_start..].chars().count() + 1)
+}
+
+/// Opens a file as UTF-8, or as whatever its byte order mark declares.
+pub fn open_text(path: &Path) -> io::Result<BufReader<impl Read + use<>>> {
+    let decoder = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(File::open(path)?);
+    Ok(BufReader::with_capacity(1 << 16, decoder))
+}
+
+pub fn read_text(path: &Path) -> io::Result<String> {
+    let mut bytes = Vec::new();
+    open_text(path)?.read_to_end(&mut bytes)?;
+    String::from_utf8(bytes).map_err(|error| {
+        let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+        let line = valid.iter().filter(|&&byte| byte == b'\n').count() + 1;
+        io::Error::new(io::ErrorKind::InvalidData, format!("line {line} is not UTF-8; save the file as UTF-8"))
+    })
+}

@@ -1,0 +1,151 @@
+//! The compiler, the verifier, the solvers and the gate encodings, against enumeration.
+
+use lensr::circuit::{Circuit, Flaw, Node, verify};
+use lensr::cnf::{self, Cnf, GateBuilder, Lit, Var};
+use lensr::compile::{Budget, Exhausted, compile, improve};
+use num_bigint::BigUint;
+use proptest::collection::vec;
+use proptest::prelude::*;
+
+use crate::support::cases;
+
+fn cnf_of(variables: usize, clauses: impl IntoIterator<Item = Vec<i32>>) -> Cnf {
+    let mut cnf = Cnf::new(variables);
+    clauses.into_iter().for_each(|clause| cnf.add(clause.into_iter().map(Lit::from_dimacs)));
+    cnf
+}
+
+/// From nearly free to unsatisfiable, with the odd empty or unit clause and unused variable.
+fn cnfs() -> impl Strategy<Value = Cnf> {
+    (1..=13_i32, 0..=2_usize, 0..60_usize).prop_flat_map(|(used, unused, clauses)| {
+        let literal = (1..=used, any::<bool>()).prop_map(|(variable, sign)| if sign { variable } else { -variable });
+        let clause =
+            prop_oneof![1 => vec(literal.clone(), 0..=1), 15 => vec(literal.clone(), 2), 150 => vec(literal, 3..=5)];
+        vec(clause, clauses).prop_map(move |clauses| cnf_of(used as usize + unused, clauses))
+    })
+}
+
+fn assignments(variables: usize) -> impl Iterator<Item = Vec<bool>> {
+    (0..1_u32 << variables).map(move |bits| (0..variables).map(|at| bits >> at & 1 == 1).collect())
+}
+
+fn holds(circuit: &Circuit, assignment: &[bool]) -> bool {
+    let mut values: Vec<bool> = Vec::new();
+    for node in circuit.nodes() {
+        values.push(match node {
+            Node::False => false,
+            Node::Free(_) => true,
+            Node::Literal(lit) => lit.holds(assignment),
+            Node::And(children) => children.iter().all(|child| values[child.index()]),
+            Node::Decision(_, branches) => branches.iter().any(|child| values[child.index()]),
+        });
+    }
+    values[circuit.root().index()]
+}
+
+fn count(cnf: &Cnf) -> BigUint {
+    let circuit = compile(cnf, Budget::UNLIMITED).unwrap();
+    assert_eq!(verify(&circuit), Ok(()));
+    circuit.count_models()
+}
+
+/// Each of `holes` holes takes at most one pigeon, and each pigeon takes exactly one hole.
+fn pigeonholes(pigeons: i32, holes: i32) -> Cnf {
+    let sits = |pigeon, hole| pigeon * holes + hole + 1;
+    let mut clauses: Vec<Vec<i32>> =
+        (0..pigeons).map(|pigeon| (0..holes).map(|hole| sits(pigeon, hole)).collect()).collect();
+    for (pigeon, hole) in (0..pigeons).flat_map(|pigeon| (0..holes).map(move |hole| (pigeon, hole))) {
+        clauses.extend((0..pigeon).map(|other| vec![-sits(pigeon, hole), -sits(other, hole)]));
+        clauses.extend((0..hole).map(|other| vec![-sits(pigeon, hole), -sits(pigeon, other)]));
+    }
+    cnf_of(0, clauses)
+}
+
+proptest! {
+    #![proptest_config(cases(1000))]
+
+    #[test]
+    fn circuit_has_exactly_the_models_of_its_formula(cnf in cnfs()) {
+        let circuit = compile(&cnf, Budget::UNLIMITED).unwrap();
+        prop_assert_eq!(verify(&circuit), Ok(()));
+        let models: Vec<_> = assignments(cnf.variable_count()).filter(|assignment| cnf.holds(assignment)).collect();
+        prop_assert_eq!(circuit.count_models(), BigUint::from(models.len()));
+        prop_assert!(models.iter().all(|model| holds(&circuit, model)));
+    }
+
+    #[test]
+    fn solvers_find_a_model_exactly_when_there_is_one(cnf in cnfs(), weights in vec(-3.0..3.0, 30)) {
+        let is_satisfiable = assignments(cnf.variable_count()).any(|assignment| cnf.holds(&assignment));
+        for found in [cnf::solve(&cnf).unwrap(), improve(&cnf, &weights[..2 * cnf.variable_count()], u64::MAX).unwrap()] {
+            prop_assert_eq!(found.is_some(), is_satisfiable);
+            prop_assert!(found.is_none_or(|model| cnf.holds(&model)));
+        }
+    }
+
+    #[test]
+    fn counting_gates_keep_the_model_count(size in 1..9_usize, picks in vec((0..8_u32, any::<bool>()), 0..9), wanted in 0..10_usize, sign: bool) {
+        let inputs: Vec<_> = picks.iter().map(|&(variable, sign)| Var(variable % size as u32).lit(sign)).collect();
+        let mut gates = GateBuilder::default();
+        (0..size).for_each(|_| _ = gates.input());
+        let gate = gates.at_least(wanted, inputs.clone());
+        gates.cnf.add([if sign { gate } else { !gate }]);
+        let expected = assignments(size).filter(|assignment| (inputs.iter().filter(|lit| lit.holds(assignment)).count() >= wanted) == sign);
+        prop_assert_eq!(count(&gates.cnf), BigUint::from(expected.count()));
+    }
+}
+
+#[test]
+fn formulas_with_no_variables_or_no_clauses() {
+    assert_eq!(count(&Cnf::new(0)), BigUint::from(1_u32));
+    assert_eq!(count(&cnf_of(0, [vec![]])), BigUint::ZERO);
+    assert_eq!(count(&Cnf::new(1100)), BigUint::from(1_u32) << 1100);
+}
+
+#[test]
+fn formulas_that_need_learning() {
+    assert_eq!(count(&pigeonholes(9, 8)), BigUint::ZERO);
+    assert_eq!(count(&pigeonholes(8, 9)), BigUint::from(362_880_u32));
+}
+
+#[test]
+fn a_wide_count_compiles_to_a_small_circuit() {
+    let mut gates = GateBuilder::default();
+    let inputs: Vec<_> = (0..60).map(|_| gates.input()).collect();
+    gates.require_at_least(5, inputs.clone());
+    gates.require_at_least(55, inputs.iter().map(|&lit| !lit).collect());
+    let circuit = compile(&gates.cnf, Budget::UNLIMITED).unwrap();
+    assert_eq!(circuit.count_models(), BigUint::from(5_461_512_u32));
+    assert!(circuit.edge_count() < 100_000, "{} edges", circuit.edge_count());
+}
+
+#[test]
+fn a_budget_stops_the_search() {
+    let cnf = pigeonholes(14, 14);
+    assert_eq!(compile(&cnf, Budget { effort: 100_000, ..Budget::UNLIMITED }).err(), Some(Exhausted::Effort));
+    assert_eq!(compile(&cnf, Budget { bytes: 100_000, ..Budget::UNLIMITED }).err(), Some(Exhausted::Memory));
+}
+
+#[test]
+fn the_verifier_finds_each_flaw() {
+    let flaw = |root: &dyn Fn([lensr::circuit::NodeId; 4], &mut Circuit)| {
+        let mut circuit = Circuit::new(2);
+        let [x, not_x, y] = [1, -1, 2].map(|number| circuit.push(Node::Literal(Lit::from_dimacs(number))));
+        let x_and_y = circuit.push(Node::And(&[x, y]));
+        root([x, not_x, y, x_and_y], &mut circuit);
+        verify(&circuit).err()
+    };
+    assert_eq!(flaw(&|_, _| {}), None);
+    assert!(matches!(
+        flaw(&|[_, not_x, _, both], it| _ = it.push(Node::And(&[not_x, both]))),
+        Some(Flaw::NotDecomposable(_))
+    ));
+    assert!(matches!(
+        flaw(&|[.., both], it| _ = it.push(Node::Decision(Var(0), &[both, both]))),
+        Some(Flaw::NotDeterministic(_))
+    ));
+    assert!(matches!(
+        flaw(&|[_, not_x, _, both], it| _ = it.push(Node::Decision(Var(0), &[both, not_x]))),
+        Some(Flaw::NotSmooth(_))
+    ));
+    assert!(matches!(flaw(&|[x, ..], it| _ = it.push(Node::And(&[x]))), Some(Flaw::NotSmooth(_))));
+}

@@ -1,0 +1,147 @@
+//! The logic losses: their gradients, and whether the embedding carries the logic.
+
+use lensr::neural::embedder::Embedder;
+use lensr::neural::{Device, LogicLoss, Mlp};
+use lensr::pipeline::{Project, Stopwatch, Training};
+use lensr::progress::Silent;
+use serde_json::json;
+
+use crate::support::{Folder, repository, request};
+
+const FORMS: [&[&str]; 4] = [
+    &["train.logic=none"],
+    &["train.logic=exact"],
+    &["train.logic=embedding", "embedder.steps=30"],
+    &["train.logic=embedding", "embedder.steps=5", "embedder.form=paper"],
+];
+
+/// The shipped example, on its test images, which have detections.
+fn street(form: &[&str]) -> Project {
+    let overrides = [form, &["data.train=test.jsonl", "train.labelled=0.5", "model.hidden=6"]].concat();
+    Project::open(&request(&repository("examples/street/rules.lensr"), &overrides)).unwrap()
+}
+
+fn prepare<'a>(project: &'a Project, device: &Device) -> (Training<'a>, Option<Embedder>, Mlp) {
+    let training = Training::prepare(project, &Silent, &mut Stopwatch::start()).unwrap();
+    let (embedder, mlp) = (training.embedder(device, &Silent).unwrap(), training.network(device).unwrap());
+    (training, embedder, mlp)
+}
+
+/// The same network with one tensor changed.
+fn edited(mlp: &Mlp, name: &str, edit: impl Fn(usize, f32) -> f32) -> Mlp {
+    let mut bytes = mlp.to_safetensors();
+    let (header, metadata) = safetensors::SafeTensors::read_metadata(&bytes).unwrap();
+    let (start, end) = metadata.info(name).unwrap().data_offsets;
+    for (index, number) in bytes[8 + header..][start..end].as_chunks_mut().0.iter_mut().enumerate() {
+        *number = edit(index, f32::from_le_bytes(*number)).to_le_bytes();
+    }
+    Mlp::from_safetensors(mlp.architecture.clone(), &bytes, &Device::cpu()).unwrap()
+}
+
+#[test]
+fn gradients_match_finite_differences() {
+    for form in FORMS {
+        let project = street(form);
+        let (training, embedder, mlp) = prepare(&project, &Device::cpu());
+        let (logic, samples) =
+            (training.logic_loss(embedder.as_ref()), training.samples[..6].iter().collect::<Vec<_>>());
+        let gradients = logic.gradients(0.5, &mlp, &samples);
+        assert_eq!(gradients.len(), 6);
+        for (name, gradient) in gradients {
+            // Along the gradient the loss changes most, which keeps rounding error out of the way.
+            let length = gradient.iter().map(|slope| slope * slope).sum::<f32>().sqrt();
+            let loss = |step: f32| {
+                logic.value(0.5, &edited(&mlp, &name, |at, weight| weight + step * gradient[at] / length), &samples)
+            };
+            let measured = (loss(0.004) - loss(-0.004)) / 0.008;
+            assert!((measured / length - 1.0).abs() < 0.03, "{form:?} {name}: {measured} against {length}");
+        }
+    }
+}
+
+/// One image for each of four rules that forbid `on`, with the weights 1, 2, 4 and none.
+fn weighted_images() -> Folder {
+    let classes = ["a", "b", "c", "d"];
+    let image =
+        |class: &&str| json!({ "objects": [{ "class": class, "box": [0, 0, 1, 1] }], "pairs": [[0, 0]] }).to_string();
+    let labelled = json!({ "objects": [{ "class": "e", "box": [0, 0, 1, 1] }], "relations": [[0, "near", 0], [0, "on", 0], [0, "under", 0]] });
+    let rule = |(class, weight)| format!("rule {class} {weight}: forall x in {{ {class} }}: not on(x, x);");
+    let rules: String = classes.iter().zip(["weight 1", "weight 2", "weight 4", ""]).map(rule).collect();
+    let header = "data scenes { train: \"train.jsonl\" } predict relation(Object, Object): one of Predicate; model m: mlp for relation { hidden: [] }";
+    Folder::with(&[
+        ("rules.lensr", &format!("{header}{rules}")),
+        ("train.jsonl", &format!("{}{labelled}", classes.iter().map(image).collect::<String>())),
+    ])
+}
+
+/// The logic loss of each image when the network is sure of one predicate.
+fn losses_when_sure(overrides: &[&str], predicate: usize) -> Vec<f32> {
+    let project = weighted_images().project(overrides);
+    let (training, embedder, mlp) = prepare(&project, &Device::cpu());
+    let sure = edited(&mlp, "layers.0.bias", |at, _| if at == predicate { 100.0 } else { -100.0 });
+    training.samples[..4]
+        .iter()
+        .map(|sample| training.logic_loss(embedder.as_ref()).value(1.0, &sure, &[sample]))
+        .collect()
+}
+
+#[test]
+fn the_embedding_loss_grows_with_the_weight_and_vanishes_when_rules_hold() {
+    let broken = losses_when_sure(&["embedder.steps=400"], 1);
+    for (loss, expected) in broken.iter().zip([1.0, 2.0, 3.7, 10.0]) {
+        assert!((loss / expected - 1.0).abs() < 0.15, "{broken:?}");
+    }
+    for allowed in [0, 2] {
+        assert!(losses_when_sure(&["embedder.steps=400"], allowed).iter().all(|&loss| loss < 0.05));
+    }
+    let untrained = losses_when_sure(&["embedder.steps=0"], 1);
+    assert!(
+        untrained.iter().zip(&broken).all(|(untrained, trained)| (untrained / trained - 1.0).abs() > 0.15),
+        "{untrained:?}"
+    );
+}
+
+#[test]
+fn the_exact_loss_is_finite_when_all_likely_worlds_are_invalid() {
+    let losses = losses_when_sure(&["train.logic=exact"], 1);
+    assert!(losses.iter().zip([1.0, 2.0, 4.0]).all(|(loss, weight)| (loss - weight).abs() < 1e-4), "{losses:?}");
+    assert!((195.0..205.0).contains(&losses[3]), "{losses:?}");
+}
+
+#[test]
+fn an_image_that_no_rule_touches_adds_no_logic_loss() {
+    let project = weighted_images().project(&["embedder.steps=1"]);
+    let (training, embedder, mlp) = prepare(&project, &Device::cpu());
+    let untouched = [&training.samples[4]];
+    assert_eq!(
+        training.logic_loss(embedder.as_ref()).value(1.0, &mlp, &untouched),
+        LogicLoss::None.value(1.0, &mlp, &untouched)
+    );
+}
+
+#[cfg(feature = "cuda")]
+#[test]
+#[ignore = "needs a GPU"]
+fn cuda_matches_the_cpu() {
+    let gpu = Device::choose(lensr::neural::DeviceChoice::Cuda, &Silent).unwrap();
+    let mut worst = 0.0_f32;
+    // After a few steps the embedders still agree, which checks their backward passes too.
+    for (form, steps) in FORMS.into_iter().flat_map(|form| [(form, "embedder.steps=0"), (form, "embedder.steps=3")]) {
+        let project = street(&[form, &[steps]].concat());
+        let [expected, found] = [Device::cpu(), gpu.clone()].map(|device| {
+            let (training, embedder, mlp) = prepare(&project, &device);
+            let (logic, samples) =
+                (training.logic_loss(embedder.as_ref()), training.samples[..32].iter().collect::<Vec<_>>());
+            [vec![("loss".to_owned(), vec![logic.value(0.5, &mlp, &samples)])], logic.gradients(0.5, &mlp, &samples)]
+                .concat()
+        });
+        let norm = |numbers: &mut dyn Iterator<Item = f32>| numbers.map(|number| number * number).sum::<f32>().sqrt();
+        let errors = expected.iter().zip(&found).map(|((_, expected), (_, found))| {
+            norm(&mut expected.iter().zip(found).map(|(a, b)| a - b)) / norm(&mut expected.iter().copied())
+        });
+        let error = errors.max_by(f32::total_cmp).unwrap();
+        println!("{form:?} {steps}: largest relative error {error:.1e}");
+        worst = [worst, error].into_iter().max_by(f32::total_cmp).unwrap();
+    }
+    assert!(worst < 5e-3);
+}

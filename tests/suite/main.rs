@@ -1,0 +1,16 @@
+//! All integration tests, as one binary so that the crate is linked once.
+
+mod compiler;
+mod diagnostics;
+mod layering;
+mod oracle;
+mod readers;
+mod semantics;
+mod support;
+
+#[cfg(all(feature = "cli", feature = "neural"))]
+mod commands;
+#[cfg(feature = "neural")]
+mod losses;
+#[cfg(feature = "neural")]
+mod real_data;

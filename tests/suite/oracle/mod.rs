@@ -1,0 +1,172 @@
+//! The whole path from source text to answers, against a direct interpreter.
+
+mod generate;
+mod interpret;
+
+use generate::{CLASSES, Case, PREDICATES};
+use lensr::circuit::verify;
+use lensr::compile::{Budget, compile};
+use lensr::diagnostic::Code;
+use lensr::ground::{Grounder, Grounding, constraints, independent, occurrence};
+use lensr::pipeline::Project;
+use lensr::reason::{Beliefs, Catalog, Encoding, Entry, Query, best_world, posteriors};
+use proptest::prelude::*;
+use rand::{RngExt, SeedableRng};
+use serde_json::json;
+
+use crate::support::{Folder, cases};
+
+fn folder(case: &Case) -> Folder {
+    Folder::with(&[
+        ("rules.lensr", &case.program()),
+        ("scene.jsonl", &case.scene()),
+        ("classes.json", &json!(CLASSES).to_string()),
+        ("predicates.json", &json!(PREDICATES).to_string()),
+    ])
+}
+
+fn prepare(project: &Project, budget: Budget) -> (Grounding, Catalog, Entry) {
+    let grounding = Grounder::new(&project.program).ground(&project.data.as_ref().unwrap().train[0]).unwrap();
+    let groups = independent(constraints(&project.program, &grounding.instances), grounding.layout.variable_count());
+    let mut catalog = Catalog::default();
+    let entry = catalog.add(grounding.layout.clone(), groups.iter().map(|group| occurrence(group)).collect());
+    catalog.compile(budget);
+    (grounding, catalog, entry)
+}
+
+fn log_sum(logs: impl Iterator<Item = f64> + Clone) -> f64 {
+    let top = logs.clone().fold(f64::NEG_INFINITY, f64::max);
+    if top == f64::NEG_INFINITY { top } else { top + logs.map(|log| (log - top).exp()).sum::<f64>().ln() }
+}
+
+/// Returns whether the rules constrained anything.
+fn compare(seed: u64, scale: f64) -> bool {
+    let case = Case::new(seed);
+    let sizes = interpret::variable_sizes(&case);
+    let worlds = interpret::tuples(&sizes);
+    let costs = interpret::costs(&case, &worlds);
+    let context = format!("\n{}{}", case.program(), case.scene());
+    let project = match folder(&case).open(&[]) {
+        Ok(project) => project,
+        Err(error) => {
+            assert!(
+                error.diagnostics.iter().all(|it| !it.is_error() || it.code == Code::Contradiction),
+                "{error}{context}"
+            );
+            assert!(costs.iter().all(|(cost, _)| cost.is_infinite()), "{error}{context}");
+            return false;
+        }
+    };
+    let (grounding, catalog, entry) = prepare(&project, Budget::UNLIMITED);
+    for part in catalog.part_ids() {
+        let circuit = compile(&Encoding::new(catalog.part(part)).unwrap().cnf, Budget::UNLIMITED).unwrap();
+        assert_eq!(verify(&circuit), Ok(()), "{context}");
+    }
+    for (world, &(_, broken)) in worlds.iter().zip(&costs).step_by(7) {
+        assert_eq!(
+            grounding.broken(&world.iter().map(|&value| value as u32).collect::<Vec<_>>()).count(),
+            broken,
+            "{context}"
+        );
+    }
+
+    // Several examples at once, so that both full and partial sets of lanes are used.
+    let mut rng = rand_pcg::Pcg64Mcg::seed_from_u64(seed);
+    let mut logits = || {
+        entry.layout.blocks()[..2]
+            .iter()
+            .map(|block| (0..block.rows * block.width).map(|_| scale * rng.random_range(-1.0..1.0)).collect())
+            .collect()
+    };
+    let all_logits: Vec<Vec<Vec<f64>>> = (0..1 + seed % 10).map(|_| logits()).collect();
+    let believe = |logits: &Vec<Vec<f64>>| Beliefs::new(&entry.layout, logits.iter().map(Vec::as_slice));
+    let all_beliefs: Vec<_> = all_logits.iter().map(believe).collect();
+    let queries: Vec<_> = all_beliefs.iter().map(|beliefs| Query { entry: &entry, beliefs }).collect();
+    let starts: Vec<_> = sizes.iter().scan(0, |next, size| Some(std::mem::replace(next, *next + size))).collect();
+    let (_, uncompiled, _) = prepare(&project, Budget { effort: 0, bytes: 0 });
+    for (query, posterior) in queries.iter().zip(posteriors(&catalog, &queries)) {
+        let log_weight = |(world, (cost, _)): (&Vec<usize>, &(f64, usize))| {
+            world.iter().zip(&starts).map(|(value, start)| query.beliefs.logs[start + value]).sum::<f64>() - cost
+        };
+        let logs: Vec<_> = worlds.iter().zip(&costs).map(log_weight).collect();
+        let log_z = log_sum(logs.iter().copied());
+        assert!((posterior.log_z - log_z).abs() < 1e-8, "ln Z is {} but should be {log_z}{context}", posterior.log_z);
+
+        let mut marginals = vec![0.0; posterior.marginals.len()];
+        for (world, log) in worlds.iter().zip(&logs) {
+            world.iter().zip(&starts).for_each(|(value, start)| marginals[start + value] += (log - log_z).exp());
+        }
+        assert!(
+            marginals.iter().zip(&posterior.marginals).all(|(a, b)| (a - b).abs() < 1e-8),
+            "{marginals:?} {posterior:?}{context}"
+        );
+
+        let log_of = |found: Vec<u32>| {
+            logs[found.iter().zip(&sizes).fold(0, |index, (&value, size)| index * size + value as usize)]
+        };
+        let best = logs.iter().copied().fold(f64::NEG_INFINITY, f64::max);
+        assert!(log_of(best_world(&catalog, *query).unwrap()) > best - 1e-8, "{context}");
+        assert!(
+            log_of(best_world(&uncompiled, *query).unwrap()).is_finite(),
+            "local search broke a hard rule{context}"
+        );
+    }
+
+    // Under uniform beliefs and hard rules alone, Z is the share of worlds that are models.
+    let hard = Case { rules: case.rules.iter().filter(|(weight, _)| weight.is_none()).cloned().collect(), ..case };
+    let (_, catalog, entry) = prepare(&folder(&hard).project(&[]), Budget::UNLIMITED);
+    let probabilities: Vec<_> = sizes.iter().flat_map(|&size| vec![1.0 / size as f64; size]).collect();
+    let uniform = Beliefs { logs: probabilities.iter().map(|it| it.ln()).collect(), probabilities };
+    let models =
+        posteriors(&catalog, &[Query { entry: &entry, beliefs: &uniform }])[0].log_z.exp() * worlds.len() as f64;
+    assert_eq!(models.round() as usize, costs.iter().filter(|(cost, _)| cost.is_finite()).count(), "{context}");
+    !grounding.instances.is_empty()
+}
+
+proptest! {
+    #![proptest_config(cases(600))]
+
+    #[test]
+    fn counts_z_marginals_and_best_world_match_the_interpreter(seed: u64, scale in prop_oneof![3 => Just(2.0), 1 => Just(100.0), 1 => Just(2000.0)]) {
+        compare(seed, scale);
+    }
+}
+
+#[test]
+fn most_random_programs_constrain_something() {
+    assert!((0..100).filter(|&seed| compare(seed, 1.0)).count() >= 40);
+}
+
+#[test]
+fn the_exact_gradient_matches_finite_differences() {
+    let mut compared = 0;
+    for seed in 0..150 {
+        let case = Case::new(seed);
+        let Ok(project) = folder(&case).open(&[]) else { continue };
+        let (_, catalog, entry) = prepare(&project, Budget::UNLIMITED);
+        let blocks = &entry.layout.blocks()[..2];
+        let logits: Vec<Vec<f64>> = blocks
+            .iter()
+            .map(|block| (0..block.rows * block.width).map(|at| (at as f64 + seed as f64).sin()).collect())
+            .collect();
+        let infer = |logits: &[Vec<f64>]| {
+            let beliefs = Beliefs::new(&entry.layout, logits.iter().map(Vec::as_slice));
+            (posteriors(&catalog, &[Query { entry: &entry, beliefs: &beliefs }]).remove(0), beliefs)
+        };
+        let (posterior, beliefs) = infer(&logits);
+        for (index, block) in blocks.iter().enumerate() {
+            for at in 0..logits[index].len() {
+                let loss = |step: f64| {
+                    let mut moved = logits.clone();
+                    moved[index][at] += step;
+                    -infer(&moved).0.log_z
+                };
+                let position = block.position(at / block.width, at % block.width);
+                let slope = beliefs.probabilities[position] - posterior.marginals[position];
+                assert!((slope - (loss(1e-5) - loss(-1e-5)) / 2e-5).abs() < 1e-6, "{}", case.program());
+                compared += usize::from(slope.abs() > 1e-3);
+            }
+        }
+    }
+    assert!(compared > 200);
+}
