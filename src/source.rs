@@ -11,7 +11,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 
 /// The modules of `std/`, by the name that follows `std::`.
 pub const STANDARD_LIBRARY: &[(&str, &str)] =
-    &[("scene", include_str!("../std/scene.lensr")), ("spatial", include_str!("../std/spatial.lensr"))];
+    &[("hierarchy", include_str!("../std/hierarchy.lensr")), ("scene", include_str!("../std/scene.lensr")), ("spatial", include_str!("../std/spatial.lensr"))];
 
 /// A rule file, a module of the standard library or a command-line setting.
 #[derive(Debug)]

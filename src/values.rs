@@ -43,7 +43,7 @@ impl ValueSet {
     }
 
     pub fn contains(&self, value: usize) -> bool {
-        self.words[value / 64] >> (value % 64) & 1 == 1
+        self.words.get(value / 64).is_some_and(|word| word >> (value % 64) & 1 == 1)
     }
 
     pub fn intersects(&self, other: &Self) -> bool {

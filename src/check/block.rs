@@ -76,10 +76,11 @@ impl<'a> Block<'a> {
     }
 
     pub fn text(&mut self, key: &'static str) -> Option<(String, Span)> {
-        self.read(key, |value| match &value.kind {
-            SettingKind::Text(text) => Ok((text.clone(), value.span.clone())),
-            _ => Err(Box::new(wrong(key, value, "a string"))),
-        })
+        self.read(key, |value| text(key, value))
+    }
+
+    pub fn texts(&mut self, key: &'static str) -> Option<Vec<(String, Span)>> {
+        self.read(key, |list| items(list).iter().map(|value| text(key, value)).collect())
     }
 
     /// Reports the keys that were never read.
@@ -111,6 +112,13 @@ fn items(value: &SettingValue) -> &[SettingValue] {
     match &value.kind {
         SettingKind::List(items) => items,
         _ => std::slice::from_ref(value),
+    }
+}
+
+fn text(key: &str, value: &SettingValue) -> Result<(String, Span), Box<Diagnostic>> {
+    match &value.kind {
+        SettingKind::Text(text) => Ok((text.clone(), value.span.clone())),
+        _ => Err(Box::new(wrong(key, value, "a string"))),
     }
 }
 

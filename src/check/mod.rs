@@ -12,6 +12,7 @@ pub mod program;
 mod rules;
 pub mod settings;
 mod signature;
+mod targets;
 
 use elaborate::Elaborator;
 pub use modules::{Loader, Modules, standard_module};
@@ -35,7 +36,10 @@ pub fn check(
         return None;
     }
     let names = Names::collect(modules, &schema, diagnostics);
-    let signature = Signature::build(schema, &names, &settings, diagnostics);
+    let mut signature = Signature::build(schema, &names, &settings, diagnostics);
+    if settings.table().is_some() && !names.is_open {
+        targets::bind(&mut signature, diagnostics);
+    }
     let mut elaborator = Elaborator::new(&names, &signature);
     let rules = rules::check_rules(modules, &mut elaborator, diagnostics);
     rules::check_unused(modules, &names, &mut elaborator, diagnostics);
@@ -49,6 +53,9 @@ pub fn check(
     }
     if !names.has_broken_predict {
         model::check_targets(&settings, &predicts, diagnostics);
+    }
+    if !names.is_open {
+        model::check_inputs(&settings, &columns, diagnostics);
     }
     let predicts = predicts.into_iter().collect::<Option<_>>()?;
     (!diagnostics.iter().any(Diagnostic::is_error)).then_some(Program { sorts, columns, predicts, rules, settings })

@@ -7,6 +7,7 @@ use super::program::{LabelSource, Predict, Terms};
 use super::settings::Settings;
 use super::signature::Signature;
 use crate::data::scenes::OBJECT;
+use crate::data::{Column, ColumnKind, Labels, Lookup, Naming};
 use crate::diagnostic::{Code, Diagnostic, closest};
 
 /// For each `predict` of `spatial::Position`, the definitions in `std::spatial` that label it.
@@ -46,11 +47,11 @@ pub fn check_targets(settings: &Settings, predicts: &[Option<Predict>], diagnost
             diagnostics.push(Diagnostic::error(Code::Declaration, span, message).label(&predict.span, "declared here"));
         }
     }
-    if diagnostics.len() > errors || settings.scenes().is_none() {
+    if diagnostics.len() > errors || settings.data.is_none() {
         return;
     }
     let annotated = predicts.iter().filter(|predict| matches!(predict.labels, LabelSource::Annotations)).count();
-    if annotated != 1 {
+    if annotated != 1 && settings.scenes().is_some() {
         diagnostics.push(
             Diagnostic::error(
                 Code::Declaration,
@@ -67,9 +68,25 @@ pub fn check_targets(settings: &Settings, predicts: &[Option<Predict>], diagnost
                     .label(&model.name.span, "the model is declared here")
                     .help(format!("add it after `for`, as in `for {}, {name}`", model.targets[0].text)),
             );
-        } else if matches!(labels, LabelSource::Unlabelled) {
+        } else if matches!(labels, LabelSource::Unlabelled) && settings.scenes().is_some() {
             let message = format!("the data has no labels for `{name}`, so only the rules will train it");
             diagnostics.push(Diagnostic::warning(Code::Declaration, span, message));
         }
+    }
+}
+
+/// The columns that a model of a table lists as its `inputs` must exist, and must not be its labels.
+pub fn check_inputs(settings: &Settings, columns: &[Column], diagnostics: &mut Vec<Diagnostic>) {
+    let names = Labels::from(columns.iter().filter(|column| column.arguments.is_empty()).map(|column| column.name.clone()).collect::<Vec<_>>());
+    for (name, span) in settings.model.iter().flat_map(|model| model.columns.iter().flatten()) {
+        diagnostics.push(match names.find(name) {
+            Lookup::Found(index) => match &columns[index as usize] {
+                Column { naming: Naming::Hidden, .. } | Column { kind: ColumnKind::Classes, .. } => {
+                    Diagnostic::error(Code::Setting, span, format!("`{name}` holds labels, so it cannot be an input"))
+                }
+                _ => continue,
+            },
+            _ => Diagnostic::error(Code::Setting, span, format!("the table has no column `{name}`")).suggest(closest(name, names.names().iter().cloned())),
+        });
     }
 }

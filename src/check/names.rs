@@ -40,11 +40,13 @@ pub struct Names<'a> {
     /// The words of declarations that did not parse, any of which they may have declared.
     doubtful: FxHashSet<&'a str>,
     pub has_broken_predict: bool,
+    /// Any name may be a column of data that could not be read.
+    pub is_open: bool,
 }
 
 impl<'a> Names<'a> {
     pub fn collect(modules: &'a Modules, schema: &Schema, diagnostics: &mut Vec<Diagnostic>) -> Self {
-        let data_sorts = schema.sorts.iter().enumerate();
+        let data_sorts = schema.sorts[..schema.named_sorts].iter().enumerate();
         let mut names = Self {
             modules,
             namespaces: modules.list.iter().map(|_| Namespace::default()).collect(),
@@ -54,6 +56,7 @@ impl<'a> Names<'a> {
             predicts: Vec::new(),
             doubtful: FxHashSet::default(),
             has_broken_predict: false,
+ is_open: schema.is_open,
         };
         for (module, declaration) in modules.declarations() {
             names.declare(module, declaration, schema.sorts.len(), diagnostics);

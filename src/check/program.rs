@@ -35,6 +35,11 @@ impl Program {
         }
     }
 
+    /// Such as `place(squid)`. Entities are shown by number.
+    pub fn term_name(&self, predict: PredictId, arguments: &[u32]) -> String {
+        term_name(&self.predicts[predict], &self.sorts, arguments)
+    }
+
     pub fn rule_ids(&self) -> impl DoubleEndedIterator<Item = RuleId> + use<> {
         (0..self.rules.len()).map(RuleId::new)
     }
@@ -42,6 +47,21 @@ impl Program {
     pub fn predict_ids(&self) -> impl Iterator<Item = PredictId> + use<> {
         (0..self.predicts.len()).map(PredictId::new)
     }
+}
+
+pub(super) fn term_name(predict: &Predict, sorts: &[Sort], arguments: &[u32]) -> String {
+    let name = |(&sort, &value): (&SortId, &u32)| sorts[sort].names().get(value as usize).map_or_else(|| value.to_string(), String::clone);
+    let names: Vec<_> = predict.arguments.iter().zip(arguments).map(name).collect();
+    if names.is_empty() { predict.name.clone() } else { format!("{}({})", predict.name, names.join(", ")) }
+}
+
+/// The arguments of the term numbered `row`, where the last argument changes fastest.
+pub fn unflatten(mut row: usize, sizes: &[usize]) -> Vec<u32> {
+    let mut arguments = vec![0; sizes.len()];
+    for (argument, size) in arguments.iter_mut().zip(sizes).rev() {
+        (*argument, row) = ((row % size) as u32, row / size);
+    }
+    arguments
 }
 
 #[derive(Clone, Debug)]
@@ -96,7 +116,30 @@ pub enum LabelSource {
     Annotations,
     /// For each value, the test on two boxes (slots 0 and 1) that it stands for.
     Boxes(Vec<Formula>),
+    /// For each term, its columns in a table.
+    Columns(Vec<TermColumns>),
     Unlabelled,
+}
+
+#[derive(Clone, Debug)]
+pub enum TermColumns {
+    /// A cell names the term's value or, for `any of`, lists its values.
+    Named(ColumnId),
+    /// One yes-or-no column for each value.
+    Flags(Vec<ColumnId>),
+    /// The ARFF class attribute.
+    Classes(ColumnId),
+}
+
+impl LabelSource {
+    pub fn columns(&self) -> Vec<ColumnId> {
+        let LabelSource::Columns(terms) = self else { return Vec::new() };
+        let columns = terms.iter().flat_map(|term| match term {
+            TermColumns::Named(column) | TermColumns::Classes(column) => std::slice::from_ref(column),
+            TermColumns::Flags(columns) => columns,
+        });
+        columns.copied().collect()
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -108,6 +151,10 @@ pub struct Rule {
     pub variables: Vec<Variable>,
     /// All leading `forall`s as one. Each of its bindings is an instance.
     pub formula: Quantified,
+    /// The formula as written.
+    pub source: Span,
+    /// The cells of a table that it reads. A row with one of them empty has no instances.
+    pub cells: Vec<ColumnId>,
 }
 
 impl Rule {
@@ -235,40 +282,51 @@ impl Formula {
         found
     }
 
-    /// Every variable that the formula reads, whether or not it binds it.
-    pub fn slots(&self) -> Vec<Slot> {
-        let mut slots = Vec::new();
+    /// All that the formula reads of the evidence, whether or not it binds the variables itself.
+    pub fn reads(&self) -> Reads {
+        let mut reads = Reads::default();
         self.walk(&mut |formula| match formula {
-            Formula::Count(_, _, bound) => bound.collect_slots(&mut slots),
-            Formula::Compare(_, sides) => sides.iter().for_each(|side| side.collect_slots(&mut slots)),
-            Formula::Member(term, _) | Formula::TakesTerm(_, term) => term.collect_slots(&mut slots),
-            Formula::Equal(left, right) => [left, right].iter().for_each(|side| side.collect_slots(&mut slots)),
-            Formula::Fact(fact) => fact.arguments.iter().for_each(|term| term.collect_slots(&mut slots)),
+            Formula::Count(_, _, bound) => reads.number(bound),
+            Formula::Compare(_, sides) => sides.iter().for_each(|side| reads.number(side)),
+            Formula::Member(term, _) | Formula::TakesTerm(_, term) => reads.term(term),
+            Formula::Equal(left, right) => [left, right].iter().for_each(|side| reads.term(side)),
+            Formula::Fact(fact) => reads.fact(fact),
             _ => {}
         });
-        self.predicted().iter().flat_map(|term| &term.arguments).for_each(|term| term.collect_slots(&mut slots));
-        slots
+        self.predicted().iter().flat_map(|term| &term.arguments).for_each(|term| reads.term(term));
+        reads
     }
 }
 
-impl Term {
-    pub fn collect_slots(&self, slots: &mut Vec<Slot>) {
-        match self {
-            Term::Variable(slot) => slots.push(*slot),
+/// Repeats are kept.
+#[derive(Default)]
+pub struct Reads {
+    pub slots: Vec<Slot>,
+    /// Columns without arguments.
+    pub cells: Vec<ColumnId>,
+}
+
+impl Reads {
+    pub fn term(&mut self, term: &Term) {
+        match term {
+            Term::Variable(slot) => self.slots.push(*slot),
             Term::Value(_) => {}
-            Term::Fact(fact) => fact.arguments.iter().for_each(|term| term.collect_slots(slots)),
+            Term::Fact(fact) => self.fact(fact),
         }
     }
-}
 
-impl Number {
-    fn collect_slots(&self, slots: &mut Vec<Slot>) {
-        match self {
+    fn fact(&mut self, fact: &Fact) {
+        self.cells.extend(fact.arguments.is_empty().then_some(fact.column));
+        fact.arguments.iter().for_each(|term| self.term(term));
+    }
+
+    fn number(&mut self, number: &Number) {
+        match number {
             Number::Constant(_) => {}
-            Number::Fact(fact) => fact.arguments.iter().for_each(|term| term.collect_slots(slots)),
-            Number::Integer(term, _) => term.collect_slots(slots),
-            Number::Abs(inner) => inner.collect_slots(slots),
-            Number::Binary(_, sides) => sides.iter().for_each(|side| side.collect_slots(slots)),
+            Number::Fact(fact) => self.fact(fact),
+            Number::Integer(term, _) => self.term(term),
+            Number::Abs(inner) => self.number(inner),
+            Number::Binary(_, sides) => sides.iter().for_each(|side| self.number(side)),
         }
     }
 }

@@ -64,6 +64,9 @@ fn check_rule<'a>(
     }
     let Elaborated { formula, variables, quantifiers } =
         elaborator.rule(module, &rule.name, &rule.body, diagnostics)?;
+    let mut cells = formula.reads().cells;
+    cells.sort_unstable();
+    cells.dedup();
     let span = rule.name.span.clone();
     let mut leading = Quantified {
         index: quantifiers,
@@ -82,7 +85,7 @@ fn check_rule<'a>(
         _ => format!("{}::{}", modules.list[module].name(), rule.name.text),
     };
     let weight = rule.weight.as_ref().map_or(f64::INFINITY, |(weight, _)| *weight);
-    let rule = Rule { name, span, weight, variables, formula: leading };
+    let rule = Rule { name, span, weight, variables, formula: leading, source: rule.body.span.clone(), cells };
     diagnostics.extend(inner_forall(&rule));
     Some(rule)
 }
@@ -106,7 +109,7 @@ fn inner_forall(rule: &Rule) -> Option<Diagnostic> {
 
 pub fn check_unused(modules: &Modules, names: &Names, elaborator: &mut Elaborator, diagnostics: &mut Vec<Diagnostic>) {
     // A rule with an error may have been about to use anything.
-    let is_certain = !diagnostics.iter().any(|it| matches!(it.code, Code::Syntax | Code::Limit));
+    let is_certain = !diagnostics.iter().any(|it| matches!(it.code, Code::Syntax | Code::Limit)) && !names.is_open;
     let meant: Vec<_> = diagnostics.iter().filter_map(|it| it.replacement.clone()).collect();
     let main = &modules.list[MAIN];
     let is_library = !main.declarations.iter().any(|it| matches!(it, Declaration::Rule(_) | Declaration::Predict(_)));

@@ -6,6 +6,7 @@ use super::block::Block;
 use super::modules::Modules;
 use super::program::Terms;
 use crate::data::scenes::Format;
+use crate::data::table;
 use crate::diagnostic::{Code, Diagnostic, closest, listed};
 use crate::source::Span;
 use crate::syntax::ast::{self, Declaration, Name, Override, Setting};
@@ -35,6 +36,7 @@ pub struct DataSettings {
 #[derive(Clone, Debug)]
 pub enum DataKind {
     Scenes(SceneSettings),
+    Table(TableSettings),
     /// Misspelt, unsupported or unreadable, and already reported.
     Invalid,
 }
@@ -49,16 +51,25 @@ pub struct SceneSettings {
 }
 
 #[derive(Clone, Debug)]
+pub struct TableSettings {
+    /// `None` goes by each file's extension.
+    pub format: Option<table::Format>,
+}
+
+#[derive(Clone, Debug)]
 pub struct ModelSettings {
     pub name: Name,
     pub targets: Vec<Name>,
     pub mlp: MlpSettings,
+    /// What a model of scenes reads.
+    pub inputs: Vec<Input>,
+    /// What a model of a table reads, if not every column.
+    pub columns: Option<Vec<(String, Span)>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct MlpSettings {
     pub hidden: Vec<usize>,
-    pub inputs: Vec<Input>,
     pub dropout: f64,
 }
 
@@ -96,6 +107,10 @@ pub enum EmbedderForm {
 pub struct TrainSettings {
     pub logic: Logic,
     pub logic_weight: f64,
+    pub learn_weights: bool,
+    /// How long compiling one part may take, in seconds of a typical core.
+    pub compile_seconds: f64,
+    pub compile_megabytes: usize,
     pub epochs: usize,
     pub batch: usize,
     pub rate: f64,
@@ -112,13 +127,15 @@ pub enum Logic {
     None,
     Embedding,
     Exact,
+    Conditioned,
+    Fuzzy,
 }
 
 impl Logic {
-    pub const NAMES: &[(&str, Self)] = &[("none", Self::None), ("embedding", Self::Embedding), ("exact", Self::Exact)];
+    pub const NAMES: &[(&str, Self)] = &[("none", Self::None), ("embedding", Self::Embedding), ("exact", Self::Exact), ("conditioned", Self::Conditioned), ("fuzzy", Self::Fuzzy)];
 }
 
-const DATA_KINDS: [&str; 1] = ["scenes"];
+const DATA_KINDS: [&str; 2] = ["scenes", "table"];
 const MODEL_KINDS: [&str; 1] = ["mlp"];
 
 impl Settings {
@@ -140,16 +157,25 @@ impl Settings {
         };
 
         let data = declared.data.map(|data| read_data(data, aimed_at(["data"; 2]), diagnostics));
-        let model = declared.model.map(|model| read_model(model, aimed_at(["model", &model.name.text]), diagnostics));
+        let data = data.or(declared.broken_data);
+        let is_table = data.as_ref().is_some_and(|data| matches!(data.kind, DataKind::Table(_)));
+        let model = declared.model.map(|model| read_model(model, is_table, aimed_at(["model", &model.name.text]), diagnostics));
         let embedder = read_embedder(Block::new("embedder", declared.embedder, aimed_at(["embedder"; 2]), diagnostics));
         let train = read_train(Block::new("train", declared.train, aimed_at(["train"; 2]), diagnostics));
-        Self { data: data.or(declared.broken_data), model, embedder, train }
+        Self { data, model, embedder, train }
     }
 
     pub fn scenes(&self) -> Option<&SceneSettings> {
         match &self.data.as_ref()?.kind {
             DataKind::Scenes(scenes) => Some(scenes),
-            DataKind::Invalid => None,
+            _ => None,
+        }
+    }
+
+    pub fn table(&self) -> Option<&TableSettings> {
+        match &self.data.as_ref()?.kind {
+            DataKind::Table(table) => Some(table),
+            _ => None,
         }
     }
 }
@@ -224,34 +250,36 @@ fn read_data(data: &ast::Data, overrides: Vec<&Setting>, diagnostics: &mut Vec<D
     let errors = diagnostics.len();
     let mut block = Block::new("data", &data.settings, overrides, diagnostics);
     let (train, valid, test) = (block.text("train"), block.text("valid"), block.text("test"));
-    let kind = DataKind::Scenes(SceneSettings {
-        format: block.choice("format", Format::Jsonl, Format::NAMES),
-        classes: block.text("classes"),
-        predicates: block.text("predicates"),
-        vectors: block.text("vectors"),
-        pairs: block.choice(
-            "pairs",
-            Terms::ListedPairs,
-            &[("annotated", Terms::ListedPairs), ("all", Terms::DistinctPairs)],
-        ),
-    });
+    let kind = if data.kind.text == "table" {
+        let formats: Vec<_> = table::Format::NAMES.iter().map(|&(name, format)| (name, Some(format))).collect();
+        DataKind::Table(TableSettings { format: block.choice("format", None, &formats) })
+    } else {
+        let pairs = [("annotated", Terms::ListedPairs), ("all", Terms::DistinctPairs)];
+        DataKind::Scenes(SceneSettings {
+            format: block.choice("format", Format::Jsonl, Format::NAMES),
+            classes: block.text("classes"),
+            predicates: block.text("predicates"),
+            vectors: block.text("vectors"),
+            pairs: block.choice("pairs", Terms::ListedPairs, &pairs),
+        })
+    };
     block.finish();
     DataSettings { span, is_intact: diagnostics.len() == errors, train, valid, test, kind }
 }
 
-fn read_model(model: &ast::Model, overrides: Vec<&Setting>, diagnostics: &mut Vec<Diagnostic>) -> ModelSettings {
+fn read_model(model: &ast::Model, is_table: bool, overrides: Vec<&Setting>, diagnostics: &mut Vec<Diagnostic>) -> ModelSettings {
     let is_known = is_known_kind("model", &model.kind, &MODEL_KINDS, diagnostics);
     let mut block = Block::new(&model.name.text, &model.settings, overrides, diagnostics);
-    let inputs = [("classes", Input::Classes), ("boxes", Input::Boxes)];
-    let mlp = MlpSettings {
-        hidden: block.integers("hidden", 1..=16_384).unwrap_or(vec![512]),
-        inputs: block.choices("inputs", &inputs).unwrap_or(inputs.map(|(_, input)| input).into()),
-        dropout: block.share("dropout", 0.45),
+    let mlp = MlpSettings { hidden: block.integers("hidden", 1..=16_384).unwrap_or(vec![512]), dropout: block.share("dropout", 0.45) };
+    let all = [("classes", Input::Classes), ("boxes", Input::Boxes)];
+    let (inputs, columns) = match is_table {
+        true => (Vec::new(), block.texts("inputs")),
+        false => (block.choices("inputs", &all).unwrap_or(all.map(|(_, input)| input).into()), None),
     };
     if is_known {
         block.finish();
     }
-    ModelSettings { name: model.name.clone(), targets: model.targets.clone(), mlp }
+    ModelSettings { name: model.name.clone(), targets: model.targets.clone(), mlp, inputs, columns }
 }
 
 fn read_embedder(mut block: Block) -> EmbedderSettings {
@@ -281,6 +309,9 @@ fn read_train(mut block: Block) -> TrainSettings {
     let settings = TrainSettings {
         logic: block.choice("logic", Logic::Embedding, Logic::NAMES),
         logic_weight: block.non_negative("logic_weight", 0.03),
+        learn_weights: block.flag("learn_weights", false),
+        compile_seconds: block.positive("compile_seconds", 3.0),
+        compile_megabytes: block.integer("compile_megabytes", 512, 1..=1_000_000),
         epochs: block.integer("epochs", 40, 1..=1_000_000),
         batch: block.integer("batch", 32, 1..=1_000_000),
         rate: block.positive("rate", 0.002),

@@ -153,6 +153,9 @@ impl Builder<'_> {
                 if self.settings.data.is_none() && matches!(name.as_str(), "Object" | "Class" | "Predicate") {
                     unknown = unknown.help("it comes with `data scenes { train: \"...\" }`");
                 }
+                if name == "Label" {
+                    unknown = unknown.help("it comes with a table whose ARFF file declares a hierarchy");
+                }
                 self.names.advise_import(module, name, unknown.suggest(closest(name, sorts.map(|(name, _)| name))))
             }
             Err(problem) => *problem,

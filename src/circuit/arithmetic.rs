@@ -23,7 +23,7 @@ pub struct Arithmetic {
 impl Arithmetic {
     /// `input` numbers the literals that carry a weight. The others weigh one, and are left out.
     pub fn new(circuit: &Circuit, input_count: usize, input: impl Fn(Lit) -> Option<u32>) -> Self {
-        let mut this = Self { input_count, gates: Vec::new(), operands: Vec::new() };
+        let mut this = Self::with_inputs(input_count);
         // The position of each node's value, or `None` for the constant one.
         let mut positions: Vec<Option<u32>> = Vec::with_capacity(circuit.node_count());
         let (mut one, mut factors) = (None, Vec::new());
@@ -53,7 +53,13 @@ impl Arithmetic {
         this
     }
 
-    fn push(&mut self, gate: Gate, operands: &[u32]) -> u32 {
+    /// It needs at least one [`push`](Self::push) before it is used.
+    pub fn with_inputs(input_count: usize) -> Self {
+        Self { input_count, gates: Vec::new(), operands: Vec::new() }
+    }
+
+    /// Returns the position of the gate's value.
+    pub fn push(&mut self, gate: Gate, operands: &[u32]) -> u32 {
         self.operands.extend_from_slice(operands);
         self.gates.push((gate, self.operands.len() as u32));
         self.value_count() as u32 - 1
@@ -135,14 +141,14 @@ impl Arithmetic {
     }
 
     /// The inputs of one world. `choose` picks a term of each sum that is reached, given the
-    /// positions of the sum and of its terms. The result must not be zero.
-    pub fn trace(&self, mut choose: impl FnMut(usize, &[u32]) -> u32) -> Vec<usize> {
+    /// positions of its terms. The result must not be zero.
+    pub fn trace(&self, mut choose: impl FnMut(&[u32]) -> u32) -> Vec<usize> {
         let (mut inputs, mut pending) = (Vec::new(), vec![self.value_count() as u32 - 1]);
         while let Some(position) = pending.pop().map(|position| position as usize) {
             match position.checked_sub(self.input_count).map(|index| self.gate(index)) {
                 None => inputs.push(position),
                 Some((Gate::Product, factors)) => pending.extend(factors),
-                Some((Gate::Sum, terms)) => pending.push(choose(position, terms)),
+                Some((Gate::Sum, terms)) => pending.push(choose(terms)),
             }
         }
         inputs

@@ -6,11 +6,13 @@
 mod arithmetic;
 mod semiring;
 mod verify;
+mod write;
 
 pub use arithmetic::{Arithmetic, Gate};
 use num_bigint::BigUint;
 pub use semiring::{Lanes, LogSum, MaxSum, Semiring, Shares};
 pub use verify::{Flaw, verify};
+pub use write::Size;
 
 use crate::cnf::{Lit, Var};
 use crate::id::id;
@@ -110,6 +112,6 @@ impl Circuit {
 
     pub fn count_models(&self) -> BigUint {
         let counter = Arithmetic::new(self, 0, |_| None);
-        counter.evaluate(&mut Vec::new())
+        counter.evaluate::<semiring::Count>(&mut Vec::new()).into()
     }
 }

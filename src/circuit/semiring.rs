@@ -15,22 +15,43 @@ pub trait Shares: Semiring + Copy {
     fn over(self, total: Self) -> Self;
 }
 
-/// Counts models.
-impl Semiring for BigUint {
+/// A number of models, as `odd` times two to the power of `twos`. Free variables double a count,
+/// and there may be millions of them.
+#[derive(Clone)]
+pub struct Count {
+    odd: BigUint,
+    twos: u64,
+}
+
+impl Semiring for Count {
     fn zero() -> Self {
-        BigUint::ZERO
+        Self { odd: BigUint::ZERO, twos: 0 }
     }
 
     fn one() -> Self {
-        BigUint::from(1_u32)
+        Self { odd: BigUint::from(1_u32), twos: 0 }
     }
 
     fn add(&mut self, other: &Self) {
-        *self += other;
+        let shared = self.twos.min(other.twos);
+        self.odd <<= self.twos - shared;
+        self.odd += &other.odd << (other.twos - shared);
+        let more = self.odd.trailing_zeros().unwrap_or(0);
+        self.odd >>= more;
+        self.twos = shared + more;
     }
 
     fn multiply(&mut self, other: &Self) {
-        *self *= other;
+        if other.odd.bits() != 1 {
+            self.odd *= &other.odd;
+        }
+        self.twos += other.twos;
+    }
+}
+
+impl From<Count> for BigUint {
+    fn from(count: Count) -> Self {
+        count.odd << count.twos
     }
 }
 

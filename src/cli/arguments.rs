@@ -57,6 +57,9 @@ pub enum Command {
         program: ProgramOptions,
     },
 
+    /// Compile DIMACS, or the hard rules of a rule file, to d-DNNF and count its models
+    Compile(super::compile::Compile),
+
     #[cfg(feature = "neural")]
     #[command(flatten)]
     Learning(super::learning::Command),

@@ -6,14 +6,12 @@ use clap::builder::PossibleValuesParser;
 use clap::{Args, Subcommand, value_parser};
 use serde_json::json;
 
-use super::arguments::{DeviceName, ProgramOptions, one_of};
+use super::arguments::{DeviceName, ProgramOptions};
 use super::terminal::Terminal;
 use crate::check::settings::Logic;
-use crate::data::scenes::{Format, Scene};
-use crate::diagnostic::{Code, Diagnostic, Result, counted};
+use crate::diagnostic::Result;
 use crate::neural::{Device, DeviceChoice};
-use crate::pipeline::{self, Destination, Model, Stopwatch, scenes};
-use crate::progress::Progress;
+use crate::pipeline::{self, Destination, PredictOptions, Stopwatch};
 use crate::report;
 
 #[derive(Subcommand)]
@@ -83,9 +81,9 @@ pub struct Input {
     #[arg(value_name = "INPUT")]
     path: PathBuf,
 
-    /// The format of INPUT [default: jsonl for a .jsonl file, else that of the training data]
-    #[arg(long, value_parser = one_of(Format::NAMES))]
-    format: Option<Format>,
+    /// The format of INPUT [default: by its extension, else that of the training data]
+    #[arg(long, value_parser = ["jsonl", "vrd", "csv", "tsv", "arff"])]
+    format: Option<String>,
 }
 
 pub fn execute(command: &Command, device: DeviceName, terminal: &Terminal) -> Result<()> {
@@ -97,7 +95,10 @@ pub fn execute(command: &Command, device: DeviceName, terminal: &Terminal) -> Re
     let device = &Device::choose(choice, terminal)?;
     match command {
         Command::Train(options) => train(options, device, terminal),
-        Command::Predict { input, raw, top } => predict(input, *raw, *top as usize, device, terminal),
+        Command::Predict { input, raw, top } => {
+            let (model, options) = (pipeline::load(&input.model, device)?, PredictOptions { is_raw: *raw, top: *top as usize });
+            model.predict_file(&input.path, input.format.as_deref(), options, terminal, &mut |lines| terminal.write(lines))
+        }
         Command::Eval(input) => evaluate(input, device, terminal),
     }
 }
@@ -120,36 +121,11 @@ fn train(options: &Train, device: &Device, terminal: &Terminal) -> Result<()> {
     terminal.result(&report, || report::training(&report))
 }
 
-impl Input {
-    fn open(&self, device: &Device) -> Result<(Model, Vec<Scene>)> {
-        let model = Model::load(&self.model, device)?;
-        let scenes = model.read(&self.path, self.format)?;
-        Ok((model, scenes))
-    }
-}
-
-fn predict(input: &Input, is_raw: bool, top: usize, device: &Device, terminal: &Terminal) -> Result<()> {
-    let (model, scenes) = input.open(device)?;
-    let mut unasked = 0;
-    model.predict(&scenes.iter().collect::<Vec<_>>(), is_raw, terminal, |outcome| {
-        let predictions = scenes::predictions(&model, &outcome, top);
-        unasked += usize::from(predictions.is_empty() && outcome.scene.objects.len() > 1 && !outcome.scene.is_labelled);
-        terminal.json_lines(&predictions)
-    })?;
-    if unasked > 0 {
-        let message =
-            format!("nothing was predicted for {}, with no `relations` or `pairs`", counted(unasked, "image"));
-        let help = "this model predicts only for listed pairs; list them as in `\"pairs\": [[0, 1]]`, or train with `pairs: all`";
-        terminal.warn(&[Diagnostic::warning(Code::Data, input.path.as_path(), message).help(help)]);
-    }
-    Ok(())
-}
-
 fn evaluate(input: &Input, device: &Device, terminal: &Terminal) -> Result<()> {
     let mut stopwatch = Stopwatch::start();
-    let (model, scenes) = input.open(device)?;
-    stopwatch.lap("read");
-    let evaluation = model.evaluate(&scenes.iter().collect::<Vec<_>>(), terminal)?;
+    let model = pipeline::load(&input.model, device)?;
+    stopwatch.lap("load");
+    let evaluation = model.evaluate_file(&input.path, input.format.as_deref(), terminal)?;
     stopwatch.lap("evaluate");
     let mut result = json!({ "device": device.name, "seconds": stopwatch.seconds });
     if let (Some(result), serde_json::Value::Object(more)) = (result.as_object_mut(), json!(evaluation)) {

@@ -1,6 +1,7 @@
 //! The `lensrc` command line: arguments in, text out.
 
 mod arguments;
+mod compile;
 #[cfg(feature = "neural")]
 mod learning;
 mod terminal;
@@ -72,6 +73,7 @@ fn execute(arguments: &Arguments, terminal: &Terminal) -> crate::diagnostic::Res
                 format!("{}: {}\n", rules.display(), summary(&warnings))
             })
         }
+        Command::Compile(options) => compile::execute(options, terminal),
         #[cfg(feature = "neural")]
         Command::Learning(command) => learning::execute(command, arguments.device, terminal),
     }

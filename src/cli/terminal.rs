@@ -28,16 +28,8 @@ impl Terminal {
     /// Prints `value` under `--json`, and otherwise `text`.
     pub fn result(&self, value: &impl Serialize, text: impl FnOnce() -> String) -> Result<()> {
         self.bar.finish_and_clear();
-        if self.is_json { self.json_lines(&[value]) } else { self.write(text().as_bytes()) }
-    }
-
-    pub fn json_lines(&self, values: &[impl Serialize]) -> Result<()> {
-        let mut bytes = Vec::new();
-        for value in values {
-            serde_json::to_writer(&mut bytes, value).map_err(|error| unwritable(&error))?;
-            bytes.push(b'\n');
-        }
-        self.write(&bytes)
+        let text = if self.is_json { serde_json::to_string(value).map_err(|error| unwritable(&error))? + "\n" } else { text() };
+        self.write(text.as_bytes())
     }
 
     /// Whether the reader has gone, as `head` does. That ends the job, but is no failure.
@@ -45,7 +37,7 @@ impl Terminal {
         self.is_output_closed.load(Ordering::Relaxed)
     }
 
-    fn write(&self, bytes: &[u8]) -> Result<()> {
+    pub fn write(&self, bytes: &[u8]) -> Result<()> {
         let write = || io::stdout().write_all(bytes);
         let written = if io::stdout().is_terminal() { self.bar.suspend(write) } else { write() };
         written.map_err(|error| {

@@ -1,10 +1,12 @@
 //! Formulas in conjunctive normal form.
 
+mod dimacs;
 mod gates;
 mod sat;
 
 use std::ops::Not;
 
+pub use dimacs::parse_dimacs;
 pub use gates::GateBuilder;
 pub use sat::{Undecided, solve};
 

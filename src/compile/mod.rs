@@ -10,6 +10,8 @@ mod order;
 mod search;
 mod solver;
 
+use std::time::Instant;
+
 pub use improve::improve;
 
 use crate::circuit::{Circuit, Node};
@@ -20,13 +22,20 @@ use solver::Solver;
 /// formula fits does not depend on the machine or its load.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Budget {
-    /// Literals and clauses visited, at very roughly 200 million a second.
+    /// Literals and clauses visited.
     pub effort: u64,
     pub bytes: usize,
+    /// For jobs that need not repeat exactly.
+    pub deadline: Option<Instant>,
 }
 
 impl Budget {
-    pub const UNLIMITED: Self = Self { effort: u64::MAX, bytes: usize::MAX };
+    pub const UNLIMITED: Self = Self { effort: u64::MAX, bytes: usize::MAX, deadline: None };
+
+    /// About as much effort as a typical core spends in `seconds`.
+    pub fn of(seconds: f64, megabytes: usize) -> Self {
+        Self { effort: (seconds * 2e8) as u64, bytes: megabytes << 20, deadline: None }
+    }
 }
 
 /// The part of a [`Budget`] that ran out.
@@ -37,7 +46,7 @@ pub enum Exhausted {
 }
 
 pub fn compile(cnf: &Cnf, budget: Budget) -> Result<Circuit, Exhausted> {
-    let Some(solver) = Solver::solved(cnf, None, budget.effort)? else {
+    let Some(solver) = Solver::solved(cnf, None, budget)? else {
         let mut circuit = Circuit::new(cnf.variable_count());
         circuit.push(Node::False);
         return Ok(circuit);

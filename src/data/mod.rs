@@ -3,6 +3,7 @@
 mod json;
 mod labels;
 pub mod scenes;
+pub mod table;
 mod vectors;
 
 use crate::id::id;
@@ -16,7 +17,11 @@ id!(pub ColumnId => Column);
 #[derive(Clone, Debug, Default)]
 pub struct Schema {
     pub sorts: Vec<Sort>,
+    /// How many of the first sorts a program can name. The others belong to one column each.
+    pub named_sorts: usize,
     pub columns: Vec<Column>,
+    /// The data could not be read, so any name may be a column.
+    pub is_open: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -38,11 +43,15 @@ pub enum Values {
 }
 
 impl Sort {
-    pub fn names(&self) -> &[String] {
+    pub fn labels(&self) -> Option<&Labels> {
         match &self.values {
-            Values::Labels(labels) | Values::Declared(labels) => labels.names(),
-            Values::Entities { .. } | Values::Unknown => &[],
+            Values::Labels(labels) | Values::Declared(labels) => Some(labels),
+            Values::Entities { .. } | Values::Unknown => None,
         }
+    }
+
+    pub fn names(&self) -> &[String] {
+        self.labels().map_or(&[], Labels::names)
     }
 
     /// The number of named values. One stand-in represents all unknown labels.
@@ -66,8 +75,19 @@ pub struct Column {
     pub name: String,
     pub arguments: Vec<SortId>,
     pub kind: ColumnKind,
-    /// Written only as `o.name`, which leaves the bare name free for labels.
-    pub is_field: bool,
+    pub naming: Naming,
+}
+
+/// How a rule refers to a column.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Naming {
+    Exact,
+    /// Only as `o.name`, which leaves the bare name free for labels.
+    Field,
+    /// As loosely as to a label.
+    Label,
+    /// Not at all, because it holds what is to be predicted.
+    Hidden,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -76,39 +96,54 @@ pub enum ColumnKind {
     Number,
     /// A probability. Strictly between 0 and 1 it makes the fact a variable of the world.
     Truth,
+    /// Labels of the hierarchy, which can only be predicted.
+    Classes,
 }
 
 /// One image or row, as its [`Schema`] describes it.
 pub trait Example: Sync {
+    /// What `--example` and predictions call it.
+    fn id(&self) -> String;
+
     /// How messages refer to it, such as "image `1.jpg`".
     fn describe(&self) -> String;
 
-    fn entity_count(&self, sort: SortId) -> usize;
-
-    /// A number, a value's index or a probability, according to the column's kind.
+    /// A number, a value's index or a probability, according to the column's kind. NaN is an empty cell.
     fn fact(&self, column: ColumnId, arguments: &[u32]) -> f64;
 
+    fn entity_count(&self, _sort: SortId) -> usize {
+        0
+    }
+
     /// The pairs of entities that the data asks about, without repeats.
-    fn pairs(&self) -> &[[u32; 2]];
+    fn pairs(&self) -> &[[u32; 2]] {
+        &[]
+    }
+
+    /// For a column of two arguments, the second arguments that make it true, if they are listed.
+    fn related(&self, _column: ColumnId, _first: u32) -> Option<&[u32]> {
+        None
+    }
+
+    /// Whether it differs from others of its kind only in columns without arguments.
+    fn has_only_cells(&self) -> bool {
+        false
+    }
 }
 
 /// The one example of a program that declares no data.
 pub struct NoEvidence;
 
 impl Example for NoEvidence {
+    fn id(&self) -> String {
+        "0".to_owned()
+    }
+
     fn describe(&self) -> String {
         "this program".to_owned()
     }
 
-    fn entity_count(&self, _: SortId) -> usize {
-        0
-    }
-
     fn fact(&self, _: ColumnId, _: &[u32]) -> f64 {
         unreachable!("an empty schema has no columns")
-    }
-
-    fn pairs(&self) -> &[[u32; 2]] {
-        &[]
     }
 }

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::join::{Join, Step, Tests};
+use super::join::{Join, Source, Step, Tests};
 use super::layout::Layout;
 use super::prop::Prop;
 use crate::check::program::{
@@ -55,16 +55,21 @@ impl<'a> Evaluator<'a> {
 
     fn bind(&mut self, steps: &[Step], visit: &mut dyn FnMut(&mut Self) -> bool) -> bool {
         let Some((step, rest)) = steps.split_first() else { return visit(self) };
-        let partner = step.partner.map(|(slot, end)| (self.binding[slot.index()], end));
-        let (layout, size) = (self.layout, self.program.range(self.variables[step.slot.index()].sort, self.example));
+        let (layout, example) = (self.layout, self.example);
+        let size = self.program.range(self.variables[step.slot.index()].sort, example);
+        let known = match step.source {
+            Source::All => 0,
+            Source::Partners(slot, _) | Source::Related(_, slot) => self.binding[slot.index()],
+        };
         let mut try_value = |value| {
             self.binding[step.slot.index()] = value;
             self.bindings_visited += 1;
             !self.is_exhausted() && (!self.passes(&step.tests) || self.bind(rest, visit))
         };
-        match partner {
-            Some((entity, end)) => layout.partners(end, entity).all(&mut try_value),
-            None => (0..size as u32).all(&mut try_value),
+        match step.source {
+            Source::Partners(_, end) => layout.partners(end, known).all(&mut try_value),
+            Source::Related(column, _) if let Some(values) = example.related(column, known) => values.iter().copied().all(&mut try_value),
+            _ => (0..size as u32).all(&mut try_value),
         }
     }
 

@@ -3,7 +3,8 @@
 //! A variable that shares a term with a bound one ranges only over that one's partners, and
 //! evidence is tested as soon as its variables are bound, so most bindings are never visited.
 
-use crate::check::program::{Formula, Predicted, Program, Quantified, Rule, Slot, Term, Terms};
+use crate::data::ColumnId;
+use crate::check::program::{Fact, Formula, Predicted, Program, Quantified, Reads, Rule, Slot, Term, Terms};
 
 #[derive(Default)]
 pub struct Join<'p> {
@@ -14,9 +15,18 @@ pub struct Join<'p> {
 
 pub struct Step<'p> {
     pub slot: Slot,
-    /// A bound variable, and its end of the pair whose other end is `slot`.
-    pub partner: Option<(Slot, usize)>,
+    pub source: Source,
     pub tests: Tests<'p>,
+}
+
+/// The values that a variable is tried with.
+#[derive(Clone, Copy)]
+pub enum Source {
+    All,
+    /// The partners of a bound variable, which is at this end of their pairs.
+    Partners(Slot, usize),
+    /// What a column relates to a bound variable, where any other value would be skipped.
+    Related(ColumnId, Slot),
 }
 
 #[derive(Default)]
@@ -50,8 +60,9 @@ fn plan_one<'p>(program: &Program, quantified: &'p Quantified, is_forall: bool, 
     let own = &quantified.slots;
     let mut terms: Vec<(&Predicted, Vec<Slot>)> = Vec::new();
     for term in quantified.body.predicted() {
-        let mut slots = Vec::new();
-        term.arguments.iter().for_each(|argument| argument.collect_slots(&mut slots));
+        let mut reads = Reads::default();
+        term.arguments.iter().for_each(|argument| reads.term(argument));
+        let slots = reads.slots;
         // A term is the concern of the quantifier that binds the last of its variables.
         let is_ours = slots.iter().any(|slot| own.contains(slot))
             && slots.iter().all(|slot| own.contains(slot) || outer.contains(slot));
@@ -67,7 +78,13 @@ fn plan_one<'p>(program: &Program, quantified: &'p Quantified, is_forall: bool, 
     let restrictions = skips.len();
     deciders(&quantified.body, is_forall, &mut skips);
     let mut skips: Vec<_> =
-        skips.into_iter().enumerate().map(|(at, skip)| (skip, skip.0.slots(), at < restrictions)).collect();
+        skips.into_iter().enumerate().map(|(at, skip)| (skip, skip.0.reads().slots, at < restrictions)).collect();
+
+    let relations = skips.iter().filter_map(|&(skip, ..)| match skip {
+        (Formula::Fact(Fact { column, arguments }), false) if let [Term::Variable(a), Term::Variable(b)] = arguments[..] => Some((*column, a, b)),
+        _ => None,
+    });
+    let relations: Vec<_> = relations.collect();
 
     let (mut bound, mut unbound) = (outer.to_vec(), own.clone());
     let mut ready = |bound: &[Slot], is_last: bool, terms: &mut Vec<(&'p Predicted, Vec<Slot>)>| {
@@ -88,13 +105,18 @@ fn plan_one<'p>(program: &Program, quantified: &'p Quantified, is_forall: bool, 
             [Term::Variable(a), Term::Variable(b)] if bound.contains(&b) => Some((at, a, (b, 1))),
             _ => None,
         });
-        let (slot, partner) = link.map_or((unbound[0], None), |(at, slot, partner)| {
-            terms.remove(at);
-            (slot, Some(partner))
-        });
+        let related = relations.iter().find(|(_, first, second)| bound.contains(first) && unbound.contains(second));
+        let (slot, source) = match (link, related) {
+            (Some((at, slot, (partner, end))), _) => {
+                terms.remove(at);
+                (slot, Source::Partners(partner, end))
+            }
+            (None, Some(&(column, first, second))) => (second, Source::Related(column, first)),
+            (None, None) => (relations.iter().map(|&(_, first, _)| first).find(|first| unbound.contains(first)).unwrap_or(unbound[0]), Source::All),
+        };
         unbound.retain(|&other| other != slot);
         bound.push(slot);
-        join.steps.push(Step { slot, partner, tests: ready(&bound, unbound.is_empty(), &mut terms) });
+        join.steps.push(Step { slot, source, tests: ready(&bound, unbound.is_empty(), &mut terms) });
     }
     join
 }

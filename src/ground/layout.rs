@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use super::prop::WorldVar;
-use crate::check::program::{PredictId, Program, Terms};
+use crate::check::program::{PredictId, Program, Terms, unflatten};
 use crate::data::{ColumnId, ColumnKind, Example, Values};
 use crate::diagnostic::{Code, Diagnostic, Result};
 
@@ -161,13 +161,8 @@ impl Layout {
     }
 
     /// The arguments of the term of `row`.
-    pub fn arguments(&self, predict: PredictId, mut row: usize) -> Vec<u32> {
-        let Some(shape) = &self.block(predict).shape else { return self.pairs[row].into() };
-        let mut arguments = vec![0; shape.len()];
-        for (argument, size) in arguments.iter_mut().zip(shape).rev() {
-            (*argument, row) = ((row % size) as u32, row / size);
-        }
-        arguments
+    pub fn arguments(&self, predict: PredictId, row: usize) -> Vec<u32> {
+        self.block(predict).shape.as_ref().map_or_else(|| self.pairs[row].into(), |shape| unflatten(row, shape))
     }
 
     /// The entities paired with `entity` when it is the subject (`end` 0) or the object (`end` 1).

@@ -6,10 +6,13 @@ mod layout;
 mod parts;
 mod prop;
 
+use std::collections::BTreeSet;
+
+use rustc_hash::FxHashMap;
 use evaluate::{Evaluator, MAX_ATOMS, MAX_BINDINGS};
 use join::Join;
 pub use layout::{Block, Layout, UncertainFact};
-pub use parts::{Constraint, Cost, Occurrence, Part, constraints, independent, occurrence, pieces};
+pub use parts::{Constraint, Cost, Occurrence, Part, constraints, independent, occurrence, occurrence_for_learning, pieces};
 pub use prop::{Prop, WorldVar};
 
 use crate::check::program::{Formula, Program, Rule, RuleId, Variable};
@@ -63,6 +66,18 @@ impl<'p> Grounder<'p> {
         Self { program, rules, joins: rules.iter().map(|rule| join::plan(program, rule)).collect() }
     }
 
+    /// For each example, the index of the first that no rule can tell from it, and whose grounding
+    /// therefore serves for both.
+    pub fn representatives<'a>(&self, examples: impl Iterator<Item = &'a dyn Example>) -> Vec<usize> {
+        let cells: BTreeSet<_> = self.rules.iter().flat_map(|rule| &rule.cells).collect();
+        let mut firsts = FxHashMap::default();
+        let first = |(index, example): (usize, &dyn Example)| {
+            let key = || cells.iter().map(|&&cell| example.fact(cell, &[]).to_bits()).collect::<Vec<_>>();
+            if example.has_only_cells() { *firsts.entry(key()).or_insert(index) } else { index }
+        };
+        examples.enumerate().map(first).collect()
+    }
+
     pub fn ground(&self, example: &dyn Example) -> Result<Grounding> {
         self.ground_only(example, |_| true)
     }
@@ -72,8 +87,10 @@ impl<'p> Grounder<'p> {
         let (mut instances, mut refutations) = (Vec::new(), Vec::<Refutation>::new());
         for id in (0..self.rules.len()).map(RuleId::new).filter(|&id| is_wanted(id)) {
             let rule = &self.rules[id.index()];
-            let mut evaluator =
-                Evaluator::new(self.program, example, &layout, &rule.variables, &self.joins[id.index()]);
+            if rule.cells.iter().any(|&cell| example.fact(cell, &[]).is_nan()) {
+                continue;
+            }
+            let mut evaluator = Evaluator::new(self.program, example, &layout, &rule.variables, &self.joins[id.index()]);
             evaluator.for_each_binding(&rule.formula, &mut |evaluator| {
                 let atoms = evaluator.atoms;
                 let prop = evaluator.formula(&rule.formula.body);

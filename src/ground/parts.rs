@@ -44,6 +44,23 @@ pub struct Part {
     /// The number of value groups of each variable.
     pub sizes: Vec<usize>,
     pub constraints: Vec<(Prop, Cost)>,
+    /// While weights are being learned, the rule of each weighted constraint. Otherwise empty.
+    pub learned: Vec<RuleId>,
+}
+
+impl Part {
+    pub fn new(sizes: Vec<usize>, constraints: Vec<(Prop, Cost)>) -> Self {
+        Self { sizes, constraints, learned: Vec::new() }
+    }
+
+    /// With all groups numbered through, the number of each variable's first.
+    pub fn first_inputs(&self) -> impl Iterator<Item = usize> {
+        self.sizes.iter().scan(0, |next, size| Some(std::mem::replace(next, *next + size)))
+    }
+
+    pub fn soft_constraints(&self) -> impl Iterator<Item = &(Prop, Cost)> {
+        self.constraints.iter().filter(|(_, cost)| *cost != Cost::HARD)
+    }
 }
 
 /// A part, and what it stands for in one example.
@@ -143,10 +160,19 @@ impl Uses<'_> {
 
 /// Brings a group of constraints, which must not be empty, into canonical form.
 pub fn occurrence(group: &[Constraint]) -> Occurrence {
+    canonical(group, |_| None)
+}
+
+/// Like [`occurrence`], but weights are never added up, so each can still be traced to its rule.
+pub fn occurrence_for_learning(group: &[Constraint]) -> Occurrence {
+    canonical(group, |constraint| (constraint.cost != Cost::HARD).then_some(constraint.rule))
+}
+
+fn canonical(group: &[Constraint], tag: impl Fn(&Constraint) -> Option<RuleId>) -> Occurrence {
     let mut uses: IndexMap<WorldVar, Uses, FxBuildHasher> = IndexMap::default();
     let (mut shared, mut ties) = (Vec::new(), Vec::<(RuleId, usize)>::new());
     for constraint in group {
-        if let Prop::Is(variable, allowed) = constraint.prop {
+        if let (Prop::Is(variable, allowed), None) = (constraint.prop, tag(constraint)) {
             uses.entry(*variable).or_default().own.push((allowed, constraint.cost.weight()));
             continue;
         }
@@ -170,7 +196,7 @@ pub fn occurrence(group: &[Constraint]) -> Occurrence {
     for (index, (_, costs)) in variables.values().enumerate() {
         for level in costs.chunk_by(Cost::eq).map(|level| level[0]).filter(|level| level.weight() > 0.0) {
             let others = ValueSet::of(costs.len(), (0..costs.len()).filter(|&group| costs[group] != level));
-            constraints.push((Prop::is(WorldVar::new(index), others), level));
+            constraints.push((Prop::is(WorldVar::new(index), others), level, None));
         }
     }
     let rename = |variable, values: &ValueSet| {
@@ -178,14 +204,14 @@ pub fn occurrence(group: &[Constraint]) -> Occurrence {
         let inside = (0..groups.len()).filter(|&group| groups[group].is_subset(values));
         Prop::is(WorldVar::new(index), ValueSet::of(groups.len(), inside))
     };
-    constraints.extend(shared.iter().map(|constraint| (constraint.prop.map_atoms(&rename), constraint.cost)));
+    constraints.extend(shared.iter().map(|constraint| (constraint.prop.map_atoms(&rename), constraint.cost, tag(constraint))));
     constraints.sort_unstable();
     constraints.dedup_by(|next, kept| {
-        (next.0 == kept.0).then(|| kept.1 = Cost::new(kept.1.weight() + next.1.weight())).is_some()
+        (next.0 == kept.0 && next.2.or(kept.2).is_none()).then(|| kept.1 = Cost::new(kept.1.weight() + next.1.weight())).is_some()
     });
 
     Occurrence {
-        part: Part { sizes: variables.values().map(|(groups, _)| groups.len()).collect(), constraints },
+        part: Part { sizes: variables.values().map(|(groups, _)| groups.len()).collect(), learned: constraints.iter().filter_map(|&(.., rule)| rule).collect(), constraints: constraints.into_iter().map(|(prop, cost, _)| (prop, cost)).collect() },
         variables: variables.into_iter().map(|(variable, (groups, _))| (variable, groups)).collect(),
         chief_rule: ties.iter().max_by_key(|(_, atoms)| atoms).map_or(group[0].rule, |&(rule, _)| rule),
     }

@@ -1,13 +1,16 @@
 //! Examples as the network sees them, and where a batch's outputs lie.
 
+use std::ops::Range;
+use std::sync::Arc;
+
 use burn::tensor::Tensor;
 use burn::tensor::activation::log_softmax;
 
 use super::layers::{matrix, numbers};
-use crate::ground::{Block, WorldVar};
-use crate::reason::{Beliefs, Entry};
+use crate::ground::Block;
+use crate::reason::{Beliefs, Entry, Label};
 
-/// What the network reads of one example: a row for each pair.
+/// What the network reads of one example: a row for each pair of a scene, or one for a table's row.
 #[derive(Clone, Debug, Default)]
 pub struct Inputs {
     pub rows: usize,
@@ -17,14 +20,11 @@ pub struct Inputs {
     pub features: Vec<f32>,
 }
 
-/// A variable and its true value. A variable with several annotations has several labels.
-pub type Label = (WorldVar, u32);
-
 #[derive(Clone, Debug)]
 pub struct Sample {
     /// Its place in its file.
     pub number: usize,
-    pub entry: Entry,
+    pub entry: Arc<Entry>,
     pub inputs: Inputs,
     /// Empty for an unlabelled example.
     pub labels: Vec<Label>,
@@ -66,6 +66,11 @@ impl<'a> Batch<'a> {
         let layout = &self.samples[example].entry.layout;
         let block = layout.block_at(position);
         (block, self.starts[example][block] + position - layout.blocks()[block].first_value)
+    }
+
+    /// Where the values of each of an example's blocks lie in the batch.
+    pub fn ranges(&self, example: usize) -> impl Iterator<Item = Range<usize>> {
+        self.samples[example].entry.layout.blocks().iter().zip(&self.starts[example]).map(|(block, &start)| start..start + block.value_count())
     }
 
     /// The log probability of every value, as one column.

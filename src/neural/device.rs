@@ -43,6 +43,10 @@ impl Device {
         }
     }
 
+    pub fn is_gpu(&self) -> bool {
+        self.name != "cpu"
+    }
+
     /// The same device, recording what gradients need.
     pub(super) fn recording(&self) -> burn::tensor::Device {
         self.burn.clone().autodiff()

@@ -1,89 +1,112 @@
-//! The training loss: cross-entropy on the labels, plus a logic loss on every example.
+//! The training loss: a likelihood of the labels, plus a logic loss on every example.
 
 use burn::tensor::Tensor;
 
 use super::batch::{Batch, Sample};
+use super::circuits::Circuits;
 use super::embedder::Embedder;
 use super::layers::{matrix, numbers};
 use super::mlp::Mlp;
-use crate::reason::{Catalog, Query, posteriors};
+use crate::reason::{Beliefs, Catalog};
 
-#[derive(Clone, Copy)]
+/// A log probability that stands for zero on a device, where infinities would turn into NaN.
+const IMPOSSIBLE: f32 = -1e30;
+
 pub enum LogicLoss<'a> {
     None,
-    /// −ln Z. Every part of the samples must be compiled.
-    Exact(&'a Catalog),
+    /// −ln Z, of compiled circuits or of their fuzzy stand-ins.
+    LogZ(Circuits<'a>),
+    /// The labels' likelihood under the rules, and −ln Z where there are none. No sample may keep
+    /// a placement whose hard rules its labels break.
+    Conditioned(Circuits<'a>),
     Embedding(&'a Catalog, &'a Embedder),
 }
 
 impl LogicLoss<'_> {
-    /// The mean cross-entropy plus `weight` times the mean logic loss. `None` if there is neither.
-    pub(super) fn total(self, weight: f64, batch: &Batch, logits: &[Tensor<2>]) -> Option<Tensor<1>> {
+    /// `None` if the batch has nothing to learn from. `weights` are the rules', if they are being learned.
+    pub(super) fn total(&self, logic_weight: f64, weights: &[f64], batch: &Batch, logits: &[Tensor<2>]) -> Option<Tensor<1>> {
         logits.first()?;
         let logs = batch.log_probabilities(logits);
+        let (terms, scale) = (labelled_terms(batch), logic_weight / batch.samples.len() as f64);
         let logic = match self {
-            _ if batch.samples.iter().all(|sample| sample.entry.placements.is_empty()) => None,
             LogicLoss::None => None,
-            LogicLoss::Exact(catalog) => Some(exact(catalog, batch, logits, logs.clone())),
-            LogicLoss::Embedding(catalog, embedder) => Some(embedder.loss(catalog, batch, logs.clone().exp())),
+            LogicLoss::LogZ(circuits) => circuits.log_z(batch, logs.clone(), &vec![-scale; batch.samples.len()], weights),
+            LogicLoss::Conditioned(circuits) => return conditioned(circuits, scale, weights, batch, logs, &terms),
+            LogicLoss::Embedding(..) if batch.samples.iter().all(|sample| sample.entry.placements.is_empty()) => None,
+            LogicLoss::Embedding(catalog, embedder) => Some(embedder.loss(catalog, batch, logs.clone().exp()) * scale),
         };
-        let logic = logic.map(|sum| sum * (weight / batch.samples.len() as f64));
-        cross_entropy(batch, logs).into_iter().chain(logic).reduce(|left, right| left + right)
+        // For each `predict`, the mean over its labelled terms.
+        let labels = labels(batch).map(|(block, position)| (position, terms[block].recip()));
+        sum([cross_entropy(labels, batch, logs), logic])
     }
 
     /// What a training step on `samples` would minimise, without dropout.
-    pub fn value(self, weight: f64, mlp: &Mlp, samples: &[&Sample]) -> f32 {
-        self.without_dropout(weight, mlp, samples).map_or(0.0, Tensor::into_scalar)
+    pub fn value(&self, logic_weight: f64, mlp: &Mlp, samples: &[&Sample]) -> f32 {
+        self.without_dropout(logic_weight, mlp, samples).map_or(0.0, Tensor::into_scalar)
     }
 
     /// The gradient of [`value`](Self::value) by each of the network's named weights.
-    pub fn gradients(self, weight: f64, mlp: &Mlp, samples: &[&Sample]) -> Vec<(String, Vec<f32>)> {
+    pub fn gradients(&self, logic_weight: f64, mlp: &Mlp, samples: &[&Sample]) -> Vec<(String, Vec<f32>)> {
         let mut mlp = mlp.clone();
-        let Some(all) = self.without_dropout(weight, &mlp, samples).map(|loss| loss.backward()) else {
-            return Vec::new();
-        };
+        let Some(all) = self.without_dropout(logic_weight, &mlp, samples).map(|loss| loss.backward()) else { return Vec::new() };
         let named = mlp.network.named_weights().into_iter();
         named.filter_map(|(name, weights)| Some((name, numbers(weights.val().grad(&all)?)))).collect()
     }
 
-    fn without_dropout(self, weight: f64, mlp: &Mlp, samples: &[&Sample]) -> Option<Tensor<1>> {
+    fn without_dropout(&self, logic_weight: f64, mlp: &Mlp, samples: &[&Sample]) -> Option<Tensor<1>> {
         let batch = Batch::new(samples.to_vec());
-        self.total(weight, &batch, &mlp.logits(&batch, None))
+        self.total(logic_weight, &[], &batch, &mlp.logits(&batch, None))
     }
 }
 
-/// For each `predict`, the mean over its labelled terms, where a term counts once for each annotation.
-fn cross_entropy(batch: &Batch, logs: Tensor<2>) -> Option<Tensor<1>> {
-    let labels = batch.samples.iter().enumerate().flat_map(|(example, sample)| {
-        let position = |&(variable, value)| sample.entry.layout.values(variable).start + value as usize;
-        sample.labels.iter().map(position).map(move |position| batch.locate(example, position))
-    });
-    let labels: Vec<_> = labels.collect();
-    labels.first()?;
+/// The block and the position in the batch of each label.
+fn labels<'a>(batch: &'a Batch) -> impl Iterator<Item = (usize, usize)> + 'a {
+    batch.samples.iter().enumerate().flat_map(move |(example, sample)| {
+        sample.labels.iter().map(move |&(variable, value)| batch.locate(example, sample.entry.layout.values(variable).start + value as usize))
+    })
+}
+
+/// How many terms of each block are labelled, where a term counts once for each annotation.
+fn labelled_terms(batch: &Batch) -> Vec<f64> {
     let mut terms = vec![0.0; batch.blocks().len()];
-    for &(index, _) in &labels {
-        let block = &batch.blocks()[index];
-        terms[index] += if block.is_one_of { 1.0 } else { (block.width as f32).recip() };
-    }
+    labels(batch).for_each(|(block, _)| terms[block] += 1.0);
+    terms.iter_mut().zip(batch.blocks()).filter(|(_, block)| !block.is_one_of).for_each(|(terms, block)| *terms /= block.width as f64);
+    terms
+}
+
+/// `labels` holds positions in the batch, each with its share of the loss.
+fn cross_entropy(labels: impl Iterator<Item = (usize, f64)>, batch: &Batch, logs: Tensor<2>) -> Option<Tensor<1>> {
+    let mut labels = labels.peekable();
+    labels.peek()?;
     let mut shares = vec![0.0; batch.value_count];
-    labels.iter().for_each(|&(block, position)| shares[position] -= terms[block].recip());
+    labels.for_each(|(position, share)| shares[position] -= share as f32);
     Some((matrix(shares, 1, &logs.device()) * logs).sum())
 }
 
-/// The sum of −ln Z. The circuits are evaluated on the host; the tensor returned has their value,
-/// and their gradient, which by a log probability is minus its marginal.
-fn exact(catalog: &Catalog, batch: &Batch, logits: &[Tensor<2>], logs: Tensor<2>) -> Tensor<1> {
-    let beliefs = batch.beliefs(logits);
-    let queries: Vec<_> =
-        batch.samples.iter().zip(&beliefs).map(|(sample, beliefs)| Query { entry: &sample.entry, beliefs }).collect();
-    let (mut slopes, mut value) = (vec![0.0; batch.value_count], 0.0);
-    for (example, posterior) in posteriors(catalog, &queries).iter().enumerate() {
-        value -= posterior.log_z;
-        for block in queries[example].entry.layout.blocks().iter().filter(|block| block.rows > 0) {
-            let start = batch.locate(example, block.first_value).1;
-            let marginals = &posterior.marginals[block.first_value..][..block.value_count()];
-            slopes[start..].iter_mut().zip(marginals).for_each(|(slope, marginal)| *slope = -marginal as f32);
+/// −ln p(labels | x, rules) = cross-entropy + ln Z − ln Z given the labels. The last term sums over
+/// whatever has no label.
+fn conditioned(circuits: &Circuits, scale: f64, weights: &[f64], batch: &Batch, logs: Tensor<2>, terms: &[f64]) -> Option<Tensor<1>> {
+    // One factor for all heads, or the three terms would no longer form a likelihood.
+    let mean = terms.iter().filter(|&&terms| terms > 0.0).count() as f64 / terms.iter().sum::<f64>().max(f64::MIN_POSITIVE);
+    let (mut free, mut fixed, mut shares) = (vec![1.0; batch.value_count], vec![0.0; batch.value_count], Vec::new());
+    for (example, sample) in batch.samples.iter().enumerate() {
+        for (position, share) in Beliefs::shares(&sample.entry.layout, &sample.labels) {
+            let position = batch.locate(example, position).1;
+            (free[position], fixed[position]) = (0.0, if share > 0.0 { share.ln() as f32 } else { IMPOSSIBLE });
+            shares.push((position, mean * share));
         }
     }
-    (matrix(slopes, 1, &logs.device()) * (logs.clone() - logs.detach())).sum() + value
+    let scales = |labelled: f64, unlabelled: f64| {
+        batch.samples.iter().map(|sample| if sample.labels.is_empty() { unlabelled } else { labelled }).collect::<Vec<_>>()
+    };
+    let given = logs.clone() * matrix(free, 1, &logs.device()) + matrix(fixed, 1, &logs.device());
+    sum([
+        circuits.log_z(batch, logs.clone(), &scales(mean, -scale), weights),
+        circuits.log_z(batch, given, &scales(-mean, 0.0), weights),
+        cross_entropy(shares.into_iter(), batch, logs),
+    ])
+}
+
+fn sum<const N: usize>(terms: [Option<Tensor<1>>; N]) -> Option<Tensor<1>> {
+    terms.into_iter().flatten().reduce(|left, right| left + right)
 }

@@ -8,7 +8,7 @@ use safetensors::tensor::{Dtype, SafeTensors, TensorView};
 use serde::{Deserialize, Serialize};
 
 use super::batch::{Batch, Sample};
-use super::layers::{Dense, VectorTable, Vectors, Weights, matrix, numbers, projection};
+use super::layers::{Dense, VectorTable, Vectors, Weights, matrix, numbers, projection, weights};
 use super::sparse::Rows;
 use super::{Device, Rng, Stream};
 use crate::reason::Beliefs;
@@ -99,6 +99,12 @@ impl Mlp {
         });
         let layers = widths.windows(2).map(|pair| Dense::new(pair[0], pair[1], rng, recording)).collect();
         Self { architecture, network: Network { classes, layers }, device: device.clone() }
+    }
+
+    /// Makes `logits` the untrained network's answer, so that it need not first learn what is common.
+    pub fn start_from(&mut self, logits: Vec<f32>) {
+        let (width, last) = (logits.len(), self.network.layers.len() - 1);
+        self.network.layers[last].bias = weights(logits, width, &self.device.recording());
     }
 
     /// The bare network's beliefs about each sample.

@@ -1,16 +1,20 @@
 //! The target model, the embedders and their training. Nothing else uses burn.
 
 mod batch;
+mod circuits;
 mod device;
 pub mod embedder;
 mod layers;
 mod loss;
 mod mlp;
 mod optimiser;
+mod rule_weights;
 mod sparse;
 mod train;
 
-pub use batch::{Inputs, Label, Sample};
+pub use batch::{Inputs, Sample};
+pub use circuits::Circuits;
+pub use rule_weights::Evidence;
 pub use device::{Device, DeviceChoice};
 pub use layers::VectorTable;
 pub use loss::LogicLoss;

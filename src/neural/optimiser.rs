@@ -21,11 +21,14 @@ impl Optimiser {
         }
     }
 
-    /// `step` counts from 0.
-    pub fn descend<M: Module>(&mut self, step: usize, module: M, loss: &Tensor<1>) -> M {
+    /// The share of the peak rate at `step`, which counts from 0.
+    pub fn pace(&self, step: usize) -> f64 {
         let elapsed = (step as f64 + 0.5) / self.steps as f64;
-        let rate = self.peak_rate * (elapsed / WARM_UP_SHARE).min(0.5 + 0.5 * (std::f64::consts::PI * elapsed).cos());
+        (elapsed / WARM_UP_SHARE).min(0.5 + 0.5 * (std::f64::consts::PI * elapsed).cos())
+    }
+
+    pub fn descend<M: Module>(&mut self, step: usize, module: M, loss: &Tensor<1>) -> M {
         let gradients = GradientsParams::from_grads(loss.backward(), &module);
-        self.adam.step(rate, module, gradients)
+        self.adam.step(self.peak_rate * self.pace(step), module, gradients)
     }
 }

@@ -6,6 +6,7 @@ use super::batch::{Batch, Sample};
 use super::loss::LogicLoss;
 use super::mlp::{Dropout, Mlp};
 use super::optimiser::Optimiser;
+use super::rule_weights::{Evidence, WeightLearner};
 use super::{Rng, Stream};
 use crate::check::settings::TrainSettings;
 use crate::diagnostic::{Code, Diagnostic, Place, Result};
@@ -24,15 +25,19 @@ pub struct Trainer<'a> {
     pub settings: &'a TrainSettings,
     pub dropout: f64,
     pub logic: LogicLoss<'a>,
+    /// What to learn the rules' weights from, and their first values, if they are to be learned.
+    pub learning: Option<(&'a Evidence, Vec<f64>)>,
     pub labelled: &'a [&'a Sample],
     pub unlabelled: &'a [&'a Sample],
     /// A score for each validation label, where higher is better. May be empty.
-    pub validate: &'a dyn Fn(&Mlp) -> Vec<f64>,
+    pub validate: &'a dyn Fn(&Trained) -> Vec<f64>,
     pub progress: &'a dyn Progress,
 }
 
 pub struct Trained {
     pub mlp: Mlp,
+    /// The learned weight of each rule, or nothing if weights were not learned.
+    pub weights: Vec<f64>,
     /// Counting from 1.
     pub epoch: usize,
 }
@@ -56,15 +61,19 @@ impl Trainer<'_> {
         // Decay is set per epoch, so that more data, which needs less of it, gets less at each step.
         let decay = settings.weight_decay / (settings.rate * steps.max(FEWEST_STEPS_FOR_DECAY) as f64);
         let mut optimiser = Optimiser::new(settings.rate, decay, steps * settings.epochs);
-        let mut choice = Choice { best_scores: Vec::new(), kept: Trained { mlp: mlp.clone(), epoch: 0 } };
+        let mut choice = Choice { best_scores: Vec::new(), kept: Trained { mlp: mlp.clone(), weights: Vec::new(), epoch: 0 } };
+        let mut learner = self.learning.clone().map(|(evidence, weights)| WeightLearner::new(evidence, weights));
         progress.begin("training the model", steps * settings.epochs);
         for epoch in 1..=settings.epochs {
             let mut total = None;
             for step in (epoch - 1) * steps..epoch * steps {
                 let batch = Batch::new([labelled.next(), unlabelled.next()].concat());
-                if let Some(loss) =
-                    self.logic.total(settings.logic_weight, &batch, &mlp.logits(&batch, dropout.as_mut()))
-                {
+                let logits = mlp.logits(&batch, dropout.as_mut());
+                if let Some(learner) = &mut learner {
+                    learner.step(&batch, &batch.beliefs(&logits), optimiser.pace(step));
+                }
+                let weights = learner.as_ref().map_or(&[][..], |learner| &learner.weights);
+                if let Some(loss) = self.logic.total(settings.logic_weight, weights, &batch, &logits) {
                     mlp.network = optimiser.descend(step, mlp.network, &loss);
                     // Summed on the device, so that a step does not wait for it.
                     total = Some(total.into_iter().fold(loss.inner(), |sum, earlier| sum + earlier));
@@ -80,11 +89,13 @@ impl Trainer<'_> {
                 );
                 return Err(diverged.help("lower `train.rate` or `train.logic_weight`").into());
             }
-            let scores = (self.validate)(&mlp);
+            let weights = learner.as_ref().map_or(Vec::new(), |learner| learner.weights.clone());
+            let candidate = Trained { mlp: mlp.clone(), weights, epoch };
+            let scores = (self.validate)(&candidate);
             let validation =
-                if scores.is_empty() { String::new() } else { format!(", validation {:.1}%", 100.0 * mean(&scores)) };
+                if scores.is_empty() { String::new() } else { format!(", validation {:.2}%", 100.0 * mean(&scores)) };
             progress.note(&format!("epoch {epoch}: loss {loss:.4}{validation}"));
-            choice.offer(scores, Trained { mlp: mlp.clone(), epoch });
+            choice.offer(scores, candidate);
         }
         Ok(choice.kept)
     }

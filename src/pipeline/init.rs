@@ -9,10 +9,11 @@ use crate::diagnostic::{Code, Diagnostic, Result};
 pub enum Template {
     #[default]
     Scenes,
+    Table,
 }
 
 impl Template {
-    pub const NAMES: &[(&str, Self)] = &[("scenes", Self::Scenes)];
+    pub const NAMES: &[(&str, Self)] = &[("scenes", Self::Scenes), ("table", Self::Table)];
 
     /// The rule file comes first.
     fn files(self) -> &'static [(&'static str, &'static str)] {
@@ -21,6 +22,11 @@ impl Template {
                 ("rules.lensr", include_str!("../../examples/street/rules.lensr")),
                 ("train.jsonl", include_str!("../../examples/street/train.jsonl")),
                 ("test.jsonl", include_str!("../../examples/street/test.jsonl")),
+            ],
+            Self::Table => &[
+                ("rules.lensr", include_str!("../../examples/animals/rules.lensr")),
+                ("train.csv", include_str!("../../examples/animals/train.csv")),
+                ("test.csv", include_str!("../../examples/animals/test.csv")),
             ],
         }
     }

@@ -2,16 +2,15 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
+use indexmap::IndexMap;
 use rayon::prelude::*;
 
+use super::parallel::first_error;
 use crate::check::program::{Formula, Program, Quantified, Rule, RuleId};
 use crate::data::Example;
 use crate::diagnostic::{Code, Diagnostic, Result, counted, listed};
 use crate::ground::{Grounder, Grounding};
 use crate::reason::Judge;
-
-/// Examples examined between looks for a reason to stop.
-const CHUNK: usize = 256;
 
 /// What the examples have shown about one rule so far.
 #[derive(Default)]
@@ -47,29 +46,23 @@ pub fn check(program: &Program, examples: &[&dyn Example]) -> Vec<Diagnostic> {
         Ok(conflicts(program, &judge, &grounding))
     };
 
+    // Examples that no rule tells apart are examined once, and counted.
+    let mut copies = vec![0; examples.len()];
+    grounder.representatives(examples.iter().copied()).into_iter().for_each(|first| copies[first] += 1);
+    let (examples, copies): (Vec<_>, Vec<usize>) = examples.iter().copied().zip(copies).filter(|&(_, copies)| copies > 0).unzip();
+    let (examples, outcomes) = match first_error(&examples, examine) {
+        Ok(outcomes) => (examples.as_slice(), outcomes),
+        Err(error) => return error.diagnostics,
+    };
     // Each set of rules that conflicts, with the first example and the number of examples that show it.
-    let mut found: Vec<(Vec<RuleId>, &dyn Example, usize)> = Vec::new();
-    for chunk in examples.chunks(CHUNK) {
-        // Trying the first alone spares a rule that is too large everywhere from failing 256 times.
-        let outcomes =
-            examine(&chunk[0]).and_then(|first| Ok([vec![first], first_error(&chunk[1..], examine)?].concat()));
-        let outcomes = match outcomes {
-            Ok(outcomes) => outcomes,
-            Err(error) => return error.diagnostics,
-        };
-        for (&example, rules) in
-            chunk.iter().zip(outcomes).flat_map(|(example, sets)| sets.into_iter().map(move |set| (example, set)))
-        {
-            match found.iter_mut().find(|(known, ..)| *known == rules) {
-                Some((.., count)) => *count += 1,
-                None => found.push((rules, example, 1)),
-            }
-        }
+    let mut found: IndexMap<Vec<RuleId>, (&dyn Example, usize)> = IndexMap::new();
+    for ((&example, copies), sets) in examples.iter().zip(copies).zip(outcomes) {
+        sets.into_iter().for_each(|rules| found.entry(rules).or_insert((example, 0)).1 += copies);
     }
     if !found.is_empty() {
         return found
             .into_iter()
-            .map(|(rules, example, count)| contradiction(&grounder, &rules, example, count - 1))
+            .map(|(rules, (example, count))| contradiction(&grounder, &rules, example, count - 1))
             .collect();
     }
     // Rules that imply each other are not all idle. Each is judged without those already named, last
@@ -108,15 +101,6 @@ fn is_ever_broken(
             || !own.instances.is_empty()
                 && grounder.ground_only(example, is_in_force).map_or(true, |hard| judge.can_break(id, props, &hard))
     })
-}
-
-/// Maps on all threads. After a failure it skips later items, and it reports the earliest.
-pub(super) fn first_error<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> Result<R> + Sync) -> Result<Vec<R>> {
-    let failed = std::sync::atomic::AtomicUsize::new(usize::MAX);
-    let wanted = items.par_iter().enumerate().filter(|&(index, _)| index < failed.load(Relaxed));
-    let outcomes: Vec<_> =
-        wanted.map(|(index, item)| work(item).inspect_err(|_| _ = failed.fetch_min(index, Relaxed))).collect();
-    outcomes.into_iter().collect()
 }
 
 /// Minimal sets of hard rules that no world of the example keeps.

@@ -1,28 +1,21 @@
-//! Whole jobs: checking a program, training its model, and predicting with it.
+//! Whole jobs: checking a program, compiling it, training its model, and predicting with it.
 
+mod compile;
+mod dataset;
 mod init;
 mod logic;
+mod parallel;
 mod prepare;
 mod project;
+mod row_labels;
 
 #[cfg(feature = "neural")]
-mod evaluate;
-#[cfg(feature = "neural")]
-mod folder;
-#[cfg(feature = "neural")]
-mod model;
-#[cfg(feature = "neural")]
-pub mod scenes;
-#[cfg(feature = "neural")]
-mod train;
+mod classifier;
 
+#[cfg(feature = "neural")]
+pub use classifier::*;
+pub use compile::Formula;
+pub use dataset::{Data, Dataset};
 pub use init::{Template, init};
-pub use prepare::{Preparer, TooLarge};
-pub use project::{Dataset, Project, Request, check};
-#[cfg(feature = "neural")]
-pub use {
-    evaluate::{Evaluation, Metrics, RuleCounts, Scores},
-    folder::Destination,
-    model::{Model, Outcome},
-    train::{Report, Stopwatch, Training, train},
-};
+pub use prepare::{Cut, Preparer};
+pub use project::{Project, Request, check};

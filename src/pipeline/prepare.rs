@@ -1,40 +1,46 @@
 //! Grounds examples on all threads, and files their parts in a catalog.
 
-use super::logic::{conflicts, contradiction, first_error};
+use std::sync::Arc;
+
+use super::logic::{conflicts, contradiction};
+use super::parallel::first_error;
 use crate::check::program::Program;
 use crate::compile::{Budget, Exhausted};
 use crate::data::Example;
 use crate::diagnostic::{Code, Diagnostic, Result};
-use crate::ground::{Grounder, Grounding, constraints, occurrence, pieces};
+use crate::ground::{Grounder, Grounding, Occurrence, constraints, occurrence, occurrence_for_learning, pieces};
 use crate::progress::Progress;
 use crate::reason::{Catalog, Entry, Judge, Placement};
 
 /// Examples grounded at once, which bounds the memory that their instances take.
 const CHUNK: usize = 512;
 
-/// For each distinct part: a few seconds.
-const BUDGET: Budget = Budget { effort: 500_000_000, bytes: 512 << 20 };
-
-/// What to do about a part that exceeds the compiler's budget.
+/// How an example's instances are divided up.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum TooLarge {
-    Refuse,
-    /// Leave it uncompiled, for local search.
-    Allow,
+pub enum Cut {
+    /// Into independent parts, for exact reasoning.
+    Parts,
+    /// Into overlapping pieces of this many variables, for the embedder.
+    Pieces(usize),
+    /// Into single instances, for the fuzzy loss.
+    Instances,
+    /// Not at all, where only the layout is needed.
+    Nothing,
 }
 
 pub struct Preparer<'p> {
     pub grounder: Grounder<'p>,
     pub catalog: Catalog,
-    /// Parts are cut into pieces of this many variables, which only the embedder can use.
-    pub piece_size: usize,
+    cut: Cut,
+    /// Keeps each weighted rule's penalties apart, so that its weight can change.
+    pub is_for_learning: bool,
     /// Looks for contradictions in examples that no check has seen.
     pub judge: Option<Judge<'p>>,
 }
 
 impl<'p> Preparer<'p> {
-    pub fn new(program: &'p Program) -> Self {
-        Self { grounder: Grounder::new(program), catalog: Catalog::default(), piece_size: usize::MAX, judge: None }
+    pub fn new(program: &'p Program, cut: Cut) -> Self {
+        Self { grounder: Grounder::new(program), catalog: Catalog::default(), cut, is_for_learning: false, judge: None }
     }
 
     /// `inspect` takes what else the caller needs from each grounding, which is then dropped.
@@ -42,71 +48,71 @@ impl<'p> Preparer<'p> {
         &mut self,
         examples: &[&E],
         progress: &dyn Progress,
-        inspect: impl Fn(&E, &Grounding) -> T + Sync,
-    ) -> Result<Vec<(Entry, T)>> {
-        let program = self.grounder.program;
+        inspect: impl Fn(&E, &Arc<Grounding>) -> T + Sync,
+    ) -> Result<Vec<(Arc<Entry>, T)>> {
         let mut prepared = Vec::with_capacity(examples.len());
         for chunk in examples.chunks(CHUNK) {
-            let grounded = first_error(chunk, |&example| {
-                let grounding = self.grounder.ground(example)?;
-                if let Some(rules) = self.judge.iter().flat_map(|judge| conflicts(program, judge, &grounding)).next() {
-                    return Err(contradiction(&self.grounder, &rules, example, 0).into());
-                }
-                let groups = pieces(
-                    constraints(program, &grounding.instances),
-                    grounding.layout.variable_count(),
-                    self.piece_size,
-                );
-                let occurrences: Vec<_> = groups.iter().map(|group| occurrence(group)).collect();
-                Ok((inspect(example, &grounding), grounding.layout, occurrences))
-            })?;
-            prepared.extend(
-                grounded.into_iter().map(|(extra, layout, occurrences)| (self.catalog.add(layout, occurrences), extra)),
-            );
+            let firsts = self.grounder.representatives(chunk.iter().map(|&example| example as &dyn Example));
+            let distinct: Vec<_> = (0..chunk.len()).filter(|&index| firsts[index] == index).collect();
+            let grounded = first_error(&distinct, |&index| self.ground_one(chunk[index]))?;
+            let mut known = vec![None; chunk.len()];
+            for (&index, (grounding, occurrences)) in distinct.iter().zip(grounded) {
+                known[index] = Some((Arc::new(self.catalog.add(grounding.layout.clone(), occurrences)), Arc::new(grounding)));
+            }
+            let examples: Vec<_> = chunk.iter().zip(firsts.iter().flat_map(|&first| &known[first])).collect();
+            prepared.extend(first_error(&examples, |(example, (entry, grounding))| Ok((entry.clone(), inspect(example, grounding))))?);
             progress.advance(chunk.len());
         }
         Ok(prepared)
     }
 
-    /// Compiles the parts that are new. `entries` serve to name an example that is refused.
-    pub fn compile<'a, E: Example + 'a>(
-        &mut self,
-        too_large: TooLarge,
-        entries: impl Iterator<Item = (&'a E, &'a Entry)>,
-    ) -> Result<()> {
-        if too_large == TooLarge::Allow {
-            self.catalog.compile(BUDGET);
+    fn ground_one(&self, example: &dyn Example) -> Result<(Grounding, Vec<Occurrence>)> {
+        let (program, grounding) = (self.grounder.program, self.grounder.ground(example)?);
+        if let Some(rules) = self.judge.iter().flat_map(|judge| conflicts(program, judge, &grounding)).next() {
+            return Err(contradiction(&self.grounder, &rules, example, 0).into());
+        }
+        let (all, variables) = (constraints(program, &grounding.instances), grounding.layout.variable_count());
+        let groups = match self.cut {
+            Cut::Parts => pieces(all, variables, usize::MAX),
+            Cut::Pieces(size) => pieces(all, variables, size),
+            Cut::Instances => all.into_iter().map(|constraint| vec![constraint]).collect(),
+            Cut::Nothing => Vec::new(),
+        };
+        let canonical = if self.is_for_learning { occurrence_for_learning } else { occurrence };
+        let occurrences = groups.iter().map(|group| canonical(group)).collect();
+        Ok((grounding, occurrences))
+    }
+
+    /// Compiles the parts that are new, leaving any that is too large to local search.
+    pub fn compile_what_fits(&mut self) {
+        self.catalog.compile(self.budget());
+    }
+
+    /// Gives every new part a circuit, or fails. `entries` serve to name the example.
+    pub fn compile<'a, E: Example + 'a>(&mut self, entries: impl Iterator<Item = (&'a E, &'a Entry)>) -> Result<()> {
+        if self.cut == Cut::Instances {
+            self.catalog.relax();
             return Ok(());
         }
-        self.catalog.compile_all(BUDGET).map_err(|(part, exhausted)| {
-            let mut placements =
-                entries.flat_map(|(example, entry)| entry.placements.iter().map(move |placement| (example, placement)));
-            let (example, placement) =
-                placements.find(|(_, placement)| placement.part == part).expect("every part came from an entry");
-            let resource = if exhausted == Exhausted::Effort { "time" } else { "memory" };
-            too_large_part(
-                self.grounder.program,
-                example,
-                placement,
-                &format!("compiling them takes too much {resource}"),
-            )
-            .help("loosen the rule, or train with `--logic embedding`, which cuts large parts into pieces")
-            .into()
+        self.catalog.compile_all(self.budget()).map_err(|(part, exhausted)| {
+            let mut placements = entries.flat_map(|(example, entry)| entry.placements.iter().map(move |placement| (example, placement)));
+            let (example, placement) = placements.find(|(_, placement)| placement.part == part).expect("every part came from an entry");
+            let (resource, setting) = if exhausted == Exhausted::Effort { ("time", "compile_seconds") } else { ("memory", "compile_megabytes") };
+            let remedy = if self.is_for_learning { "turn off `learn_weights` and train" } else { "train" };
+            too_large_part(self.grounder.program, example, placement, &format!("compiling them takes too much {resource}"))
+                .help(format!("{remedy} with `--logic fuzzy`, which compiles nothing, or raise `train.{setting}`"))
+                .into()
         })
+    }
+
+    fn budget(&self) -> Budget {
+        let settings = &self.grounder.program.settings.train;
+        Budget::of(settings.compile_seconds, settings.compile_megabytes)
     }
 }
 
-pub(super) fn too_large_part(
-    program: &Program,
-    example: &dyn Example,
-    placement: &Placement,
-    consequence: &str,
-) -> Diagnostic {
+pub(super) fn too_large_part(program: &Program, example: &dyn Example, placement: &Placement, consequence: &str) -> Diagnostic {
     let (rule, count) = (&program.rules[placement.chief_rule], placement.variables.len());
-    let message = format!(
-        "the rule `{}` ties {count} predictions together in {}, and {consequence}",
-        rule.name,
-        example.describe()
-    );
+    let message = format!("the rule `{}` ties {count} predictions together in {}, and {consequence}", rule.name, example.describe());
     Diagnostic::error(Code::Limit, &rule.span, message)
 }

@@ -1,6 +1,9 @@
 //! What a model believes about one example, before any rule is applied.
 
-use crate::ground::Layout;
+use crate::ground::{Layout, WorldVar};
+
+/// A variable and its true value. A variable with several annotations has several labels.
+pub type Label = (WorldVar, u32);
 
 /// An independent distribution for each variable, with one entry for each value of the layout.
 #[derive(Clone, Debug)]
@@ -20,7 +23,7 @@ impl Beliefs {
             if block.is_one_of {
                 logits.chunks_exact(block.width).for_each(|row| beliefs.push_softmax(row));
             } else {
-                logits.iter().for_each(|&logit| beliefs.push_softmax(&[0.0, logit.into()]));
+                logits.iter().for_each(|&logit| beliefs.push_sigmoid(logit.into()));
             }
         }
         for fact in layout.uncertain() {
@@ -28,6 +31,36 @@ impl Beliefs {
             beliefs.logs.extend([(-fact.probability).ln_1p(), fact.probability.ln()]);
         }
         beliefs
+    }
+
+    pub fn from_logs(logs: Vec<f64>) -> Self {
+        Self { probabilities: logs.iter().map(|log| log.exp()).collect(), logs }
+    }
+
+    /// The same beliefs, but certain of each labelled variable: its labels share all its probability.
+    pub fn given(&self, layout: &Layout, labels: &[Label]) -> Self {
+        let mut given = self.clone();
+        for (position, share) in Self::shares(layout, labels) {
+            (given.probabilities[position], given.logs[position]) = (share, if share == 0.0 { f64::NEG_INFINITY } else { share.ln() });
+        }
+        given
+    }
+
+    /// Each value of each labelled variable, with the share of the variable's labels that name it.
+    /// A variable's labels must be adjacent.
+    pub fn shares<'a>(layout: &'a Layout, labels: &'a [Label]) -> impl Iterator<Item = (usize, f64)> + 'a {
+        labels.chunk_by(|left, right| left.0 == right.0).flat_map(|own| {
+            let share = move |value: u32| own.iter().filter(|label| label.1 == value).count() as f64 / own.len() as f64;
+            layout.values(own[0].0).zip((0..).map(share))
+        })
+    }
+
+    fn push_sigmoid(&mut self, logit: f64) {
+        let odds = (-logit.abs()).exp();
+        let (likelier, log) = ((1.0 + odds).recip(), -(1.0 + odds).ln());
+        let is_on = logit > 0.0;
+        self.probabilities.extend(if is_on { [odds * likelier, likelier] } else { [likelier, odds * likelier] });
+        self.logs.extend([log - logit.max(0.0), log + logit.min(0.0)]);
     }
 
     fn push_softmax<T: Copy + Into<f64>>(&mut self, logits: &[T]) {

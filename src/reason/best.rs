@@ -1,9 +1,12 @@
-//! The most probable world of p(y | x, rules).
+//! Single worlds of p(y | x, rules): the most probable, and random ones.
 
+use rand::{Rng, RngExt};
+
+use super::beliefs::Beliefs;
 use super::catalog::{Catalog, CompiledPart, Placement};
 use super::encode::Encoding;
 use super::posterior::Query;
-use crate::circuit::MaxSum;
+use crate::circuit::{LogSum, MaxSum};
 use crate::compile::improve;
 use crate::ground::Part;
 
@@ -14,7 +17,7 @@ const SEARCH_EFFORT: u64 = 500_000_000;
 pub type World = Vec<u32>;
 
 /// Fails with a placement for which no world that keeps the hard rules could be found.
-pub fn best_world<'a>(catalog: &Catalog, Query { entry, beliefs }: Query<'a>) -> Result<World, &'a Placement> {
+pub fn best_world<'a>(catalog: &Catalog, Query { entry, beliefs, .. }: Query<'a>) -> Result<World, &'a Placement> {
     let mut world = beliefs.likeliest(&entry.layout);
     for placement in &entry.placements {
         let part = catalog.part(placement.part);
@@ -38,6 +41,35 @@ pub fn best_world<'a>(catalog: &Catalog, Query { entry, beliefs }: Query<'a>) ->
     Ok(world)
 }
 
+/// Whether some world that the beliefs allow keeps the placement's hard rules.
+pub fn is_possible(catalog: &Catalog, query: Query, placement: &Placement) -> bool {
+    catalog.compiled(placement.part).ok().is_none_or(|part| part.arithmetic.evaluate(&mut query.log_inputs(catalog, placement)).0 > f64::NEG_INFINITY)
+}
+
+/// Draws a world exactly. Fails with a placement that is not compiled.
+pub fn sample_world<'a>(catalog: &Catalog, query: Query<'a>, rng: &mut impl Rng) -> Result<World, &'a Placement> {
+    let Query { entry, beliefs, .. } = query;
+    // Adding Gumbel noise to log weights and taking the largest draws in proportion to the weights.
+    let mut noisy = |log: f64| log - (-rng.random::<f64>().ln()).ln();
+    let mut draws = Beliefs { logs: beliefs.logs.iter().map(|&log| noisy(log)).collect(), probabilities: Vec::new() };
+    for placement in &entry.placements {
+        let (circuit, mut values) = (&catalog.compiled(placement.part).map_err(|_| placement)?.arithmetic, query.log_inputs(catalog, placement));
+        circuit.evaluate::<LogSum>(&mut values);
+        let drawn = circuit.trace(|terms| {
+            let terms = terms.iter().map(|&term| (noisy(values[term as usize].0), term));
+            terms.max_by(|left, right| left.0.total_cmp(&right.0)).expect("a sum that is not zero has terms").1
+        });
+        let mut is_drawn = vec![false; circuit.input_count()];
+        drawn.into_iter().for_each(|input| is_drawn[input] = true);
+        catalog.for_each_value(&entry.layout, placement, |value, input| {
+            if !is_drawn[input] {
+                draws.logs[value] = f64::NEG_INFINITY;
+            }
+        });
+    }
+    Ok(draws.likeliest(&entry.layout))
+}
+
 impl CompiledPart {
     /// Given the log weight of each value group, the input chosen for each variable in the best world.
     pub fn best(&self, logs: &[f64]) -> Option<Vec<usize>> {
@@ -49,7 +81,7 @@ impl CompiledPart {
         let heaviest = |terms: &[u32]| {
             terms.iter().copied().max_by(|&a, &b| values[a as usize].0.total_cmp(&values[b as usize].0))
         };
-        let mut chosen = self.arithmetic.trace(|_, terms| heaviest(terms).expect("a sum that is not zero has terms"));
+        let mut chosen = self.arithmetic.trace(|terms| heaviest(terms).expect("a sum that is not zero has terms"));
         chosen.retain(|&input| input < logs.len());
         chosen.sort_unstable();
         Some(chosen)

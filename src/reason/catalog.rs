@@ -7,6 +7,7 @@ use rayon::prelude::*;
 use rustc_hash::FxBuildHasher;
 
 use super::encode::Encoding;
+use super::fuzzy;
 use crate::check::program::RuleId;
 use crate::circuit::Arithmetic;
 use crate::compile::{Budget, Exhausted, compile};
@@ -109,6 +110,18 @@ impl Catalog {
             })
             .collect();
         attempts.into_iter().try_for_each(|attempt| attempt.map(|compiled| self.compiled.push(Ok(compiled))))
+    }
+
+    /// Gives the parts added since the last call their product-logic stand-ins instead.
+    pub fn relax(&mut self) {
+        let relax = |part: &Part| CompiledPart { arithmetic: fuzzy::relax(part), penalties: part.soft_constraints().map(|(_, cost)| cost.weight()).collect() };
+        self.compiled.extend(self.parts[self.compiled.len()..].iter().map(relax).map(Ok));
+    }
+
+    /// The weights of a part's penalties: from `weights`, by rule, if they are being learned.
+    pub fn penalties<'a>(&'a self, id: PartId, weights: &'a [f64]) -> impl Iterator<Item = f64> + 'a {
+        let (written, learned) = (self.compiled(id).map_or(&[][..], |part| &part.penalties), &self.part(id).learned);
+        written.iter().enumerate().map(|(at, written)| *learned.get(at).and_then(|rule| weights.get(rule.index())).unwrap_or(written))
     }
 
     pub fn part_ids(&self) -> impl ExactSizeIterator<Item = PartId> + use<> {

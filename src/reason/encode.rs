@@ -21,11 +21,23 @@ pub struct Encoding {
 
 impl Encoding {
     pub fn new(part: &Part) -> Result<Self, Exhausted> {
+        Self::with_indicators(part, |variable| part.sizes[variable] != 2)
+    }
+
+    /// The first variables stand for those of the part in order: one for each group where
+    /// `has_indicators`, and otherwise one that is true in the second of two groups.
+    pub fn with_indicators(part: &Part, has_indicators: impl Fn(usize) -> bool) -> Result<Self, Exhausted> {
         if part.constraints.iter().map(|(prop, _)| counter_cells(prop)).sum::<usize>() > MAX_COUNTER_CELLS {
             return Err(Exhausted::Memory);
         }
-        let mut encoder = Encoder { gates: GateBuilder::default(), groups: Vec::new() };
-        part.sizes.iter().for_each(|&size| encoder.add_variable(size));
+        let mut gates = GateBuilder::default();
+        let literals = |(variable, &size): (usize, &usize)| match has_indicators(variable) {
+            true => (0..size).map(|_| gates.input()).collect(),
+            false => Some(gates.input()).into_iter().flat_map(|second| [!second, second]).collect(),
+        };
+        let groups: Vec<Vec<_>> = part.sizes.iter().enumerate().map(literals).collect();
+        (0..groups.len()).filter(|&variable| has_indicators(variable)).for_each(|variable| gates.require_exactly_one(groups[variable].clone()));
+        let mut encoder = Encoder { gates, groups };
         let (mut inputs, mut penalties) = (encoder.groups.concat(), Vec::new());
         for (prop, cost) in &part.constraints {
             if *cost == Cost::HARD {
@@ -56,18 +68,6 @@ struct Encoder {
 }
 
 impl Encoder {
-    fn add_variable(&mut self, size: usize) {
-        let literals = if size == 2 {
-            let second = self.gates.input();
-            vec![!second, second]
-        } else {
-            let literals: Vec<_> = (0..size).map(|_| self.gates.input()).collect();
-            self.gates.require_exactly_one(literals.clone());
-            literals
-        };
-        self.groups.push(literals);
-    }
-
     fn require(&mut self, prop: &Prop) {
         match prop {
             Prop::AtLeast(wanted, items) if *wanted == items.len() => items.iter().for_each(|item| self.require(item)),

@@ -5,10 +5,11 @@ mod best;
 mod catalog;
 mod consistency;
 mod encode;
+mod fuzzy;
 mod posterior;
 
-pub use beliefs::Beliefs;
-pub use best::{World, best_world};
+pub use beliefs::{Beliefs, Label};
+pub use best::{World, best_world, is_possible, sample_world};
 pub use catalog::{Catalog, CompiledPart, Entry, PartId, Partition, PartitionId, Placement};
 pub use consistency::Judge;
 pub use encode::Encoding;

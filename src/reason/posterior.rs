@@ -4,6 +4,8 @@
 //! value exceeds one, so whatever underflows is negligible unless Z is itself tiny; such a
 //! placement is done again in log space.
 
+use std::cell::RefCell;
+
 use rayon::prelude::*;
 
 use super::beliefs::Beliefs;
@@ -20,60 +22,46 @@ const EDGES_PER_TASK: usize = 100_000;
 pub struct Query<'a> {
     pub entry: &'a Entry,
     pub beliefs: &'a Beliefs,
+    /// While weights are being learned, the current one of each rule. All queries of a batch share them.
+    pub weights: &'a [f64],
+}
+
+impl<'a> Query<'a> {
+    pub fn new(entry: &'a Entry, beliefs: &'a Beliefs) -> Self {
+        Self { entry, beliefs, weights: &[] }
+    }
+
+    /// The inputs of a placement's circuit.
+    pub(super) fn log_inputs(&self, catalog: &Catalog, placement: &Placement) -> Vec<LogSum> {
+        let mut inputs = vec![LogSum::zero(); catalog.part(placement.part).sizes.iter().sum()];
+        catalog.for_each_value(&self.entry.layout, placement, |value, input| inputs[input].add(&LogSum(self.beliefs.logs[value])));
+        inputs.extend(catalog.penalties(placement.part, self.weights).map(|weight| LogSum(-weight)));
+        inputs
+    }
 }
 
 #[derive(Clone, Debug)]
 pub struct Posterior {
     pub log_z: f64,
     /// One for each value of the layout. The exact loss's derivative by a value's logit is its
-    /// bare probability minus this.
+    /// bare probability minus this. Where placements overlap, as fuzzy ones do, their shares add
+    /// up, and this is still the derivative of `log_z` by the value's log probability.
     pub marginals: Vec<f64>,
+    /// For each of the query's weights, how many instances of its rule are expected to be broken.
+    pub breaches: Vec<f64>,
     /// False if a part was too large to compile. Its variables keep their bare probabilities.
     pub is_exact: bool,
 }
 
 pub fn posteriors(catalog: &Catalog, queries: &[Query]) -> Vec<Posterior> {
-    let bare = |query: &Query| Posterior { log_z: 0.0, marginals: query.beliefs.probabilities.clone(), is_exact: true };
-    let mut posteriors: Vec<_> = queries.iter().map(bare).collect();
-    let placements = queries.iter().flat_map(|query| &query.entry.placements);
-    let edges: usize = placements
-        .flat_map(|placement| catalog.compiled(placement.part))
-        .map(|part| part.arithmetic.edge_count())
-        .sum();
-    let tasks = (edges / EDGES_PER_TASK).min(rayon::current_num_threads());
-    if tasks < 2 {
-        update(catalog, queries, &mut posteriors);
-    } else {
-        let size = queries.len().div_ceil(tasks);
-        queries
-            .par_chunks(size)
-            .zip(posteriors.par_chunks_mut(size))
-            .for_each(|(queries, posteriors)| update(catalog, queries, posteriors));
+    let parts = queries.iter().flat_map(|query| &query.entry.placements).flat_map(|placement| catalog.compiled(placement.part));
+    let edges: usize = parts.map(|part| part.arithmetic.edge_count()).sum();
+    let tasks = (edges / EDGES_PER_TASK).min(queries.len());
+    if tasks < 2 || rayon::current_num_threads() == 1 {
+        return on_this_thread(catalog, queries);
     }
-    posteriors
-}
-
-fn update(catalog: &Catalog, queries: &[Query], posteriors: &mut [Posterior]) {
-    let mut jobs: Vec<(usize, &Placement)> = Vec::new();
-    for (index, query) in queries.iter().enumerate() {
-        jobs.extend(query.entry.placements.iter().map(|placement| (index, placement)));
-    }
-    jobs.sort_by_key(|(_, placement)| placement.part);
-    let mut batch = Batch { catalog, queries, posteriors };
-    let (mut wide, mut narrow) = (Scratch::<LANES>::default(), Scratch::<1>::default());
-    for jobs in jobs.chunk_by(|(_, left), (_, right)| left.part == right.part) {
-        let Ok(part) = catalog.compiled(jobs[0].1.part) else {
-            jobs.iter().for_each(|&(index, _)| batch.posteriors[index].is_exact = false);
-            continue;
-        };
-        for jobs in jobs.chunks(LANES) {
-            if jobs.len() == 1 {
-                batch.in_lanes(part, jobs, &mut narrow)
-            } else {
-                batch.in_lanes(part, jobs, &mut wide)
-            }
-        }
-    }
+    let size = queries.len().div_ceil(tasks.min(rayon::current_num_threads()));
+    queries.par_chunks(size).flat_map_iter(|queries| on_this_thread(catalog, queries)).collect()
 }
 
 #[derive(Default)]
@@ -82,28 +70,51 @@ struct Scratch<const N: usize> {
     flows: Vec<Lanes<N>>,
 }
 
+thread_local! {
+    /// Kept between calls, since for one small example allocating would cost as much as the circuit.
+    static SCRATCH: RefCell<(Scratch<LANES>, Scratch<1>)> = RefCell::default();
+}
+
+fn on_this_thread(catalog: &Catalog, queries: &[Query]) -> Vec<Posterior> {
+    let mut jobs: Vec<(usize, &Placement)> = Vec::new();
+    let mut start = |(index, query): (usize, &Query<'_>)| {
+        let (mut marginals, mut is_exact) = (query.beliefs.probabilities.clone(), true);
+        for placement in &queries[index].entry.placements {
+            if catalog.compiled(placement.part).is_err() {
+                is_exact = false;
+                continue;
+            }
+            catalog.for_each_value(&query.entry.layout, placement, |value, _| marginals[value] = 0.0);
+            jobs.push((index, placement));
+        }
+        Posterior { log_z: 0.0, marginals, breaches: vec![0.0; query.weights.len()], is_exact }
+    };
+    let mut batch = Batch { catalog, queries, posteriors: queries.iter().enumerate().map(&mut start).collect() };
+    jobs.sort_by_key(|(_, placement)| placement.part);
+    SCRATCH.with_borrow_mut(|(wide, narrow)| {
+        for jobs in jobs.chunk_by(|(_, left), (_, right)| left.part == right.part).flat_map(|jobs| jobs.chunks(LANES)) {
+            let part = catalog.compiled(jobs[0].1.part).expect("only compiled parts have jobs");
+            if jobs.len() == 1 { batch.in_lanes(part, jobs, narrow) } else { batch.in_lanes(part, jobs, wide) }
+        }
+    });
+    batch.posteriors
+}
+
 struct Batch<'a> {
     catalog: &'a Catalog,
     queries: &'a [Query<'a>],
-    posteriors: &'a mut [Posterior],
+    posteriors: Vec<Posterior>,
 }
 
 impl Batch<'_> {
-    fn in_lanes<const N: usize>(
-        &mut self,
-        part: &CompiledPart,
-        jobs: &[(usize, &Placement)],
-        scratch: &mut Scratch<N>,
-    ) {
-        let Scratch { values, flows } = scratch;
+    fn in_lanes<const N: usize>(&mut self, part: &CompiledPart, jobs: &[(usize, &Placement)], scratch: &mut Scratch<N>) {
+        let (Scratch { values, flows }, id) = (scratch, jobs[0].1.part);
         values.clear();
         values.resize(part.arithmetic.input_count() - part.penalties.len(), Lanes::zero());
-        values.extend(part.penalties.iter().map(|weight| Lanes([(-weight).exp(); N])));
+        values.extend(self.catalog.penalties(id, self.queries[0].weights).map(|weight| Lanes([(-weight).exp(); N])));
         for (lane, &(index, placement)) in jobs.iter().enumerate() {
-            let Query { entry, beliefs } = self.queries[index];
-            self.catalog.for_each_value(&entry.layout, placement, |value, input| {
-                values[input].0[lane] += beliefs.probabilities[value]
-            });
+            let Query { entry, beliefs, .. } = self.queries[index];
+            self.catalog.for_each_value(&entry.layout, placement, |value, input| values[input].0[lane] += beliefs.probabilities[value]);
         }
         let z = pulp::Arch::new().dispatch(
             #[inline(always)]
@@ -114,29 +125,29 @@ impl Batch<'_> {
             },
         );
         for (lane, &(index, placement)) in jobs.iter().enumerate() {
-            if z.0[lane] < SMALLEST_SAFE_Z {
-                self.in_log_space(part, index, placement);
+            let beliefs = self.queries[index].beliefs;
+            if z.0[lane] >= SMALLEST_SAFE_Z {
+                let share = |value: usize, input: usize| beliefs.probabilities[value] / values[input].0[lane].max(f64::MIN_POSITIVE);
+                self.record(index, placement, z.0[lane].ln(), |input| flows[input].0[lane], share);
                 continue;
             }
-            let posterior = &mut self.posteriors[index];
-            posterior.log_z += z.0[lane].ln();
-            self.catalog.for_each_value(&self.queries[index].entry.layout, placement, |value, input| {
-                posterior.marginals[value] *= flows[input].0[lane] / values[input].0[lane].max(f64::MIN_POSITIVE);
-            });
+            let (mut values, mut flows) = (self.queries[index].log_inputs(self.catalog, placement), Vec::new());
+            let log_z = part.arithmetic.evaluate(&mut values).0;
+            part.arithmetic.flows(&values, &mut flows);
+            let share = |value: usize, input: usize| (beliefs.logs[value] - values[input].0.max(f64::MIN)).exp();
+            self.record(index, placement, log_z, |input| flows[input].0.exp(), share);
         }
     }
 
-    fn in_log_space(&mut self, part: &CompiledPart, index: usize, placement: &Placement) {
-        let Query { entry, beliefs } = self.queries[index];
-        let mut values = vec![LogSum::zero(); part.arithmetic.input_count() - part.penalties.len()];
-        values.extend(part.penalties.iter().map(|weight| LogSum(-weight)));
-        self.catalog
-            .for_each_value(&entry.layout, placement, |value, input| values[input].add(&LogSum(beliefs.logs[value])));
-        let (posterior, mut flows) = (&mut self.posteriors[index], Vec::new());
-        posterior.log_z += part.arithmetic.evaluate(&mut values).0;
-        part.arithmetic.flows(&values, &mut flows);
-        self.catalog.for_each_value(&entry.layout, placement, |value, input| {
-            posterior.marginals[value] = (beliefs.logs[value] - values[input].0 + flows[input].0).exp();
-        });
+    /// `share` is the part that a value has of its group's probability.
+    #[inline(always)]
+    fn record(&mut self, index: usize, placement: &Placement, log_z: f64, flow: impl Fn(usize) -> f64, share: impl Fn(usize, usize) -> f64) {
+        let Posterior { log_z: total, marginals, breaches, .. } = &mut self.posteriors[index];
+        *total += log_z;
+        self.catalog.for_each_value(&self.queries[index].entry.layout, placement, |value, input| marginals[value] += flow(input) * share(value, input));
+        if !breaches.is_empty() {
+            let part = self.catalog.part(placement.part);
+            part.learned.iter().zip(part.sizes.iter().sum()..).for_each(|(rule, input)| breaches[rule.index()] += flow(input));
+        }
     }
 }

@@ -11,8 +11,9 @@ const MOST_RULES: usize = 20;
 
 pub fn training(report: &Report) -> String {
     let seconds: f64 = report.seconds.values().sum();
+    let learned = if report.learned_rules.is_empty() { String::new() } else { format!("\n// Learned weights\n{}\n", report.learned_rules.join("\n")) };
     format!(
-        "Results on the {} set\n{}\nSaved epoch {} to {} ({seconds:.1} s on {})\n",
+        "Results on the {} set\n{}{learned}\nSaved epoch {} to {} ({seconds:.1} s on {})\n",
         report.evaluated_on,
         evaluation(&report.evaluation),
         report.epoch,
@@ -58,6 +59,7 @@ fn heading(key: &str) -> String {
         "top1" => "top-1".to_owned(),
         "top5" => "top-5".to_owned(),
         "unseen_top5" => "unseen top-5".to_owned(),
+        "f1" => "F1".to_owned(),
         "r50" => "R@50".to_owned(),
         "r100" => "R@100".to_owned(),
         "class_pair_counts" => "class-pair counts".to_owned(),

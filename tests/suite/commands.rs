@@ -247,7 +247,7 @@ fn hard_rules_hold_in_a_part_too_large_to_compile() {
     ]);
     assert_mentions(
         &run(&folder, "train --rules rules.lensr --logic exact").errors,
-        &["`order`", "182 predictions", "image `crowd`"],
+        &["`order`", "182 predictions", "--logic fuzzy", "image `crowd`"],
     );
     let report =
         lines(&folder, &format!("train --rules rules.lensr {QUICK} --json --set train.logic_weight=0.00001")).remove(0);

@@ -2,13 +2,15 @@
 
 use lensr::neural::embedder::Embedder;
 use lensr::neural::{Device, LogicLoss, Mlp};
-use lensr::pipeline::{Project, Stopwatch, Training};
+use lensr::pipeline::{Project, SceneTask, Stopwatch, Training};
 use lensr::progress::Silent;
 use serde_json::json;
 
 use crate::support::{Folder, repository, request};
 
-const FORMS: [&[&str]; 4] = [
+const FORMS: [&[&str]; 6] = [
+    &["train.logic=conditioned"],
+    &["train.logic=fuzzy"],
     &["train.logic=none"],
     &["train.logic=exact"],
     &["train.logic=embedding", "embedder.steps=30"],
@@ -21,7 +23,7 @@ fn street(form: &[&str]) -> Project {
     Project::open(&request(&repository("examples/street/rules.lensr"), &overrides)).unwrap()
 }
 
-fn prepare<'a>(project: &'a Project, device: &Device) -> (Training<'a>, Option<Embedder>, Mlp) {
+fn prepare<'a>(project: &'a Project, device: &Device) -> (Training<'a, SceneTask>, Option<Embedder>, Mlp) {
     let training = Training::prepare(project, &Silent, &mut Stopwatch::start()).unwrap();
     let (embedder, mlp) = (training.embedder(device, &Silent).unwrap(), training.network(device).unwrap());
     (training, embedder, mlp)
@@ -44,7 +46,7 @@ fn gradients_match_finite_differences() {
         let project = street(form);
         let (training, embedder, mlp) = prepare(&project, &Device::cpu());
         let (logic, samples) =
-            (training.logic_loss(embedder.as_ref()), training.samples[..6].iter().collect::<Vec<_>>());
+            (training.logic_loss(embedder.as_ref(), &Device::cpu()), training.samples[..6].iter().collect::<Vec<_>>());
         let gradients = logic.gradients(0.5, &mlp, &samples);
         assert_eq!(gradients.len(), 6);
         for (name, gradient) in gradients {
@@ -81,7 +83,7 @@ fn losses_when_sure(overrides: &[&str], predicate: usize) -> Vec<f32> {
     let sure = edited(&mlp, "layers.0.bias", |at, _| if at == predicate { 100.0 } else { -100.0 });
     training.samples[..4]
         .iter()
-        .map(|sample| training.logic_loss(embedder.as_ref()).value(1.0, &sure, &[sample]))
+        .map(|sample| training.logic_loss(embedder.as_ref(), &Device::cpu()).value(1.0, &sure, &[sample]))
         .collect()
 }
 
@@ -114,7 +116,7 @@ fn an_image_that_no_rule_touches_adds_no_logic_loss() {
     let (training, embedder, mlp) = prepare(&project, &Device::cpu());
     let untouched = [&training.samples[4]];
     assert_eq!(
-        training.logic_loss(embedder.as_ref()).value(1.0, &mlp, &untouched),
+        training.logic_loss(embedder.as_ref(), &Device::cpu()).value(1.0, &mlp, &untouched),
         LogicLoss::None.value(1.0, &mlp, &untouched)
     );
 }
@@ -131,7 +133,7 @@ fn cuda_matches_the_cpu() {
         let [expected, found] = [Device::cpu(), gpu.clone()].map(|device| {
             let (training, embedder, mlp) = prepare(&project, &device);
             let (logic, samples) =
-                (training.logic_loss(embedder.as_ref()), training.samples[..32].iter().collect::<Vec<_>>());
+                (training.logic_loss(embedder.as_ref(), &device), training.samples[..32].iter().collect::<Vec<_>>());
             [vec![("loss".to_owned(), vec![logic.value(0.5, &mlp, &samples)])], logic.gradients(0.5, &mlp, &samples)]
                 .concat()
         });

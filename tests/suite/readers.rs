@@ -33,7 +33,7 @@ fn vrd(text: &str) -> Folder {
 }
 
 fn scenes(folder: &Folder) -> Vec<Scene> {
-    folder.project(&[]).data.unwrap().train
+    crate::support::scenes(&folder.project(&[])).train.clone()
 }
 
 #[test]

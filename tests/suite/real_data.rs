@@ -6,7 +6,7 @@ use lensr::neural::Device;
 use lensr::pipeline::{Destination, Project, Report, Request, train};
 use lensr::progress::Silent;
 
-use crate::support::{Folder, repository, request};
+use crate::support::{Folder, repository, request, scenes};
 
 fn data(name: &str) -> PathBuf {
     PathBuf::from(std::env::var_os("LENSR_DATA").expect("set LENSR_DATA to the folder of real data")).join(name)
@@ -26,9 +26,9 @@ fn trained(request: &Request) -> Report {
 fn vrd_reads_and_checks_cleanly() {
     let project = Project::open(&vrd(&[])).unwrap();
     assert_eq!(project.warnings, []);
-    let data = project.data.unwrap();
-    assert_eq!(data.scenes().filter(|scene| scene.objects.is_empty()).count(), 265);
-    assert_eq!((data.train.len(), data.test.unwrap().iter().map(|scene| scene.relations.len()).sum()), (4000, 7638));
+    let data = scenes(&project);
+    assert_eq!(data.files().flatten().filter(|scene| scene.objects.is_empty()).count(), 265);
+    assert_eq!((data.train.len(), data.test.iter().flatten().map(|scene| scene.relations.len()).sum()), (4000, 7638));
 }
 
 #[test]

@@ -14,7 +14,7 @@ const SCENE: &str = r#"{"objects": [{"class": "person", "box": [0, 0, 10, 30]}, 
 
 fn models_in(folder: &Folder) -> usize {
     let project = folder.project(&[]);
-    let example: &dyn Example = project.data.as_ref().map_or(&NoEvidence, |data| &data.train[0]);
+    let example: &dyn Example = project.data.as_ref().map_or(&NoEvidence, |data| data.examples()[0]);
     let grounding = Grounder::new(&project.program).ground(example).unwrap();
     let sizes: Vec<_> = (0..grounding.layout.variable_count())
         .map(|variable| grounding.layout.values(WorldVar::new(variable)).len())

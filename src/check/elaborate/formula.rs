@@ -5,6 +5,7 @@ use super::values::Test;
 use super::{Binding, Closure, Elaborator, Scope, all};
 use crate::check::program::{Comparison, Counted, Formula, Number, Outcome, Quantified};
 use crate::data::ColumnKind;
+use crate::data::table::truth;
 use crate::diagnostic::{Code, Diagnostic};
 use crate::source::Span;
 use crate::syntax::ast::{self, Expr, ExprKind};
@@ -53,6 +54,11 @@ impl<'a> Elaborator<'a> {
         }
     }
 
+    /// A yes-or-no column or a `bool` term, which may be tested as in `smoker is yes`.
+    fn is_flag(&self, resolved: &Resolved) -> bool {
+        self.is_flag_cell(resolved) || matches!(resolved.head, Head::Predict(_)) && self.is_formula(resolved)
+    }
+
     pub(super) fn is_count(&self, resolved: &Resolved) -> bool {
         matches!(resolved.kind(), Some(ExprKind::CountBindings(_) | ExprKind::CountListed(_)))
     }
@@ -83,7 +89,11 @@ impl<'a> Elaborator<'a> {
             ExprKind::Exists(quantified) => Formula::Exists(self.quantified(quantified, scope)?),
             ExprKind::Is(left, right) => {
                 let (left, right) = self.operands(left, right, scope)?;
-                self.test(&left, &right, Test::Is)?
+                match truth_named(&right).filter(|_| self.is_flag(&left)) {
+                    Some(true) => self.resolved_formula(&left)?,
+                    Some(false) => self.resolved_formula(&left)?.negated(),
+                    None => self.test(&left, &right, Test::Is)?,
+                }
             }
             ExprKind::Compare(comparison, left, right) => {
                 let (left, right) = self.operands(left, right, scope)?;
@@ -149,13 +159,19 @@ impl<'a> Elaborator<'a> {
             return self.count(right, comparison.mirrored(), left);
         }
         let is_equality = matches!(comparison, Comparison::Equal | Comparison::NotEqual);
-        if is_equality && (self.is_formula(left) || self.is_formula(right)) {
+        if let Some(truth) = truth_named(right).filter(|_| is_equality && self.is_flag(left)) {
+            let flag = self.resolved_formula(left)?;
+            return Some(if truth == (comparison == Comparison::Equal) { flag } else { flag.negated() });
+        }
+        let is_only_formula = |side| self.is_formula(side) && !self.is_flag_cell(side);
+        if is_equality && (is_only_formula(left) || is_only_formula(right)) {
             let error = Diagnostic::error(Code::Type, span, "formulas cannot be compared with `==` or `!=`");
             return self
                 .report(scope, error.help("`a <-> b` says that two formulas agree, and `not a` that one is false"));
         }
         let is_literal = |side: &Resolved| matches!(side.kind(), Some(ExprKind::Number(_)));
-        if !is_equality || self.is_numeric(left) || self.is_numeric(right) || is_literal(left) && is_literal(right) {
+        let is_number = |side| self.is_numeric(side) || self.is_flag_cell(side);
+        if !is_equality || is_number(left) || is_number(right) || is_literal(left) && is_literal(right) {
             let (left, right) = (self.resolved_number(left), self.resolved_number(right));
             return Some(Formula::Compare(comparison, Box::new([left?, right?])));
         }
@@ -184,4 +200,8 @@ impl<'a> Elaborator<'a> {
             number => Some(Formula::Count(counted?, comparison, number)),
         }
     }
+}
+
+fn truth_named(resolved: &Resolved) -> Option<bool> {
+    matches!(resolved.head, Head::Label(_) | Head::Expr(_)).then(|| truth(resolved.span.text()))?
 }

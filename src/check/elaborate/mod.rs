@@ -21,7 +21,7 @@ use super::modules::ModuleId;
 use super::names::{DefinitionId, Names};
 use super::program::{Formula, Predict, PredictId, Slot, Variable};
 use super::signature::Signature;
-use crate::data::{SortId, Values};
+use crate::data::{Labels, SortId, Values};
 use crate::diagnostic::{Code, Diagnostic, Place};
 use crate::source::Span;
 use crate::syntax::ast::{Expr, Name};
@@ -33,6 +33,8 @@ const MAX_DEPTH: usize = 250;
 pub struct Elaborator<'a> {
     names: &'a Names<'a>,
     signature: &'a Signature,
+    /// In the order of the columns.
+    column_names: Labels,
     /// The definitions that have been expanded, in any rule.
     pub used: FxHashSet<DefinitionId>,
     /// Set once a limit is passed. Nothing more is elaborated.
@@ -129,6 +131,7 @@ impl<'a> Elaborator<'a> {
         Self {
             names,
             signature,
+            column_names: signature.columns.iter().map(|column| column.name.clone()).collect::<Vec<_>>().into(),
             used: FxHashSet::default(),
             is_exhausted: false,
             frames: IndexMap::default(),

@@ -3,7 +3,7 @@
 use super::resolve::{Head, Resolved, arity_error};
 use super::{Closure, Elaborator, all};
 use crate::check::program::{Number, Operator};
-use crate::data::{ColumnKind, SortId, Values};
+use crate::data::{Column, ColumnKind, SortId, Values};
 use crate::diagnostic::{Code, Diagnostic};
 use crate::syntax::ast::ExprKind;
 
@@ -15,6 +15,12 @@ impl<'a> Elaborator<'a> {
             Head::Column(id) => self.signature.columns[id].kind == ColumnKind::Number,
             _ => matches!(resolved.kind(), Some(ExprKind::Negative(_) | ExprKind::Arithmetic(..))),
         }
+    }
+
+    /// A table cannot tell a yes-or-no column from one of counts that are all 0 or 1, so it is both.
+    pub(super) fn is_flag_cell(&self, resolved: &Resolved) -> bool {
+        let is_flag = |column: &Column| column.kind == ColumnKind::Truth && column.arguments.is_empty();
+        matches!(resolved.head, Head::Column(id) if is_flag(&self.signature.columns[id]))
     }
 
     fn number(&mut self, closure: &Closure<'a>) -> Option<Number> {
@@ -34,7 +40,7 @@ impl<'a> Elaborator<'a> {
                 Some(combine(*operator, left?, right?))
             }
             (Head::Math(operator), _) => self.math(*operator, resolved),
-            (Head::Column(id), _) if self.is_numeric(resolved) => self.fact(*id, resolved).map(Number::Fact),
+            (Head::Column(id), _) if self.is_numeric(resolved) || self.is_flag_cell(resolved) => self.fact(*id, resolved).map(Number::Fact),
             (Head::Label(name), _) => self.unknown_name(name, "name", &[], scope),
             (Head::Variable(_) | Head::Column(_), _) => match self.sort_of(resolved) {
                 None if matches!(resolved.head, Head::Variable(_)) => None,

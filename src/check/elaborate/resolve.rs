@@ -3,7 +3,7 @@
 use super::{Binding, Closure, Elaborator, Scope};
 use crate::check::names::{DefinitionId, Item};
 use crate::check::program::{Operator, PredictId, Slot};
-use crate::data::{ColumnId, ColumnKind, Lookup, SortId};
+use crate::data::{ColumnId, ColumnKind, Lookup, Naming, SortId};
 use crate::diagnostic::{Code, Diagnostic, closest, counted, listed};
 use crate::source::Span;
 use crate::syntax::ast::{Expr, ExprKind, Name, Path};
@@ -73,7 +73,7 @@ impl<'a> Elaborator<'a> {
         let name = &path.name;
         let named = |head| Some(Resolved { written: Some(name), ..Resolved::new(head, &path.span, scope) });
         if name.quoted && path.modules.is_empty() {
-            return named(Head::Label(name));
+            return named(self.column(name).map_or(Head::Label(name), Head::Column));
         }
         match scope.links().find(|link| path.modules.is_empty() && link.name == name.text).map(|link| &link.binding) {
             Some(&Binding::Variable(slot)) => {
@@ -104,12 +104,18 @@ impl<'a> Elaborator<'a> {
                 }
             }
             Ok(None) => {
-                let mut columns = self.signature.columns.iter();
-                let column = columns.position(|column| !column.is_field && column.name == name.text);
                 let math = MATH.iter().find(|(known, _)| *known == name.text).map(|&(_, math)| Head::Math(math));
-                named(column.map(|index| Head::Column(ColumnId::new(index))).or(math).unwrap_or(Head::Label(name)))
+                named(self.column(name).map(Head::Column).or(math).unwrap_or(Head::Label(name)))
             }
         }
+    }
+
+    /// An exact spelling wins, and a loose one must be the only match.
+    fn column(&self, name: &Name) -> Option<ColumnId> {
+        let Lookup::Found(index) = self.column_names.find(&name.text) else { return None };
+        let column = &self.signature.columns[index as usize];
+        let is_visible = column.naming == Naming::Label || column.naming == Naming::Exact && !name.quoted && column.name == name.text;
+        (is_visible && column.kind != ColumnKind::Classes).then_some(ColumnId(index))
     }
 
     fn call(
@@ -169,7 +175,7 @@ impl<'a> Elaborator<'a> {
         if let Some((index, _)) = columns().find(|(_, column)| column.name == field.text) {
             return Some(ColumnId::new(index));
         }
-        let known: Vec<_> = columns().filter(|(_, column)| column.is_field).map(|(_, column)| &column.name).collect();
+        let known: Vec<_> = columns().filter(|(_, column)| column.naming == Naming::Field).map(|(_, column)| &column.name).collect();
         let help = if known.is_empty() {
             "only objects of scenes have fields".to_owned()
         } else {
@@ -192,7 +198,7 @@ impl<'a> Elaborator<'a> {
             Head::Predict(id) => self.predict(id).sort(),
             Head::Column(id) => match self.signature.columns[id].kind {
                 ColumnKind::Value(sort) => Some(sort),
-                ColumnKind::Number | ColumnKind::Truth => None,
+                _ => None,
             },
             _ => None,
         }

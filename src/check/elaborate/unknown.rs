@@ -3,13 +3,14 @@
 use super::resolve::MATH;
 use super::{Elaborator, Scope};
 use crate::check::program::NONE;
-use crate::data::{Lookup, SortId, Values};
+use crate::data::{Lookup, Naming, SortId, Values};
 use crate::diagnostic::{Code, Diagnostic, closest};
 use crate::syntax::ast::Name;
 use crate::syntax::spell_label;
 
 /// What the standard library's modules expect a program to declare.
-const NEEDED: [(&str, &str); 2] = [
+const NEEDED: [(&str, &str); 3] = [
+    ("labels", "predict labels: any of Label;"),
     ("relation", "predict relation(Object, Object): one of Predicate;"),
     ("position", "predict position(Object, Object): one of spatial::Position;"),
 ];
@@ -24,7 +25,7 @@ impl<'a> Elaborator<'a> {
         scope: &Scope<'a>,
     ) -> Option<T> {
         let Name { text, span, .. } = name;
-        if self.names.is_doubtful(text) {
+        if self.names.is_doubtful(text) || self.names.is_open {
             return self.give_up();
         }
         let needed = NEEDED
@@ -34,6 +35,10 @@ impl<'a> Elaborator<'a> {
         if let (Some(help), true) = (&needed, span.source.is_standard()) {
             let message = format!("`{}` needs a `predict` named `{text}`", span.source.name);
             return self.report(scope, Diagnostic::error(Code::UnknownName, span, message).help(help));
+        }
+        if text == "parent" && span.source.is_standard() {
+            let message = "`std::hierarchy` needs a table whose ARFF file declares a hierarchy";
+            return self.report(scope, Diagnostic::error(Code::UnknownName, span, message));
         }
         let mut error = Diagnostic::error(Code::UnknownName, span, format!("unknown {what} `{text}`"));
         error.help = needed.or_else(|| self.other_sort(text, sorts));
@@ -86,7 +91,7 @@ impl<'a> Elaborator<'a> {
         let variables = scope.links().map(|link| link.name);
         let declared = self.names.visible(scope.module).into_iter().map(|(name, _)| name);
         let columns =
-            self.signature.columns.iter().filter(|column| !column.is_field).map(|column| column.name.as_str());
+            self.signature.columns.iter().filter(|column| matches!(column.naming, Naming::Exact | Naming::Label)).map(|column| column.name.as_str());
         let labels = sorts.iter().flat_map(|&sort| self.signature.sorts[sort].names()).map(String::as_str);
         let names = variables.chain(declared).chain(columns).chain(MATH.map(|(name, _)| name));
         // A capital suggests a set, so `Clothng` prefers `Clothing`, and `ovr` prefers the label `over` to `Over`.

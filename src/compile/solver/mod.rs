@@ -11,11 +11,12 @@ mod learn;
 use activity::Activity;
 use clauses::{ClauseRef, Clauses, Watch};
 
-use super::Exhausted;
+use super::{Budget, Exhausted};
 use crate::cnf::{Cnf, Lit, Var};
 
 /// After this many conflicts, mending gives way to a search by activity.
 const MENDING_CONFLICTS: u64 = 16;
+const EFFORT_BETWEEN_LOOKS: u64 = 1_000_000;
 const RESTART_INTERVAL: u64 = 100;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -61,12 +62,14 @@ pub struct Solver {
     pub appeal: Vec<f64>,
     marks: Vec<bool>,
     pub effort: u64,
-    effort_limit: u64,
+    budget: Budget,
+    /// The effort at which the clock is next read.
+    next_look: u64,
 }
 
 impl Solver {
     /// `None` if the formula has no model. The search starts from `preferred`.
-    pub fn solved(cnf: &Cnf, preferred: Option<Vec<bool>>, effort_limit: u64) -> Result<Option<Self>, Exhausted> {
+    pub fn solved(cnf: &Cnf, preferred: Option<Vec<bool>>, budget: Budget) -> Result<Option<Self>, Exhausted> {
         let size = cnf.variable_count();
         let model = preferred.unwrap_or_else(|| vec![false; size]);
         let mut solver = Self {
@@ -90,7 +93,8 @@ impl Solver {
             appeal: Vec::new(),
             marks: vec![false; size],
             effort: cnf.literal_count() as u64,
-            effort_limit,
+            budget,
+            next_look: 0,
         };
         for clause in cnf.clauses() {
             match *clause {
@@ -148,8 +152,13 @@ impl Solver {
         self.backtrack(self.level() - 1);
     }
 
-    pub fn check_effort(&self) -> Result<(), Exhausted> {
-        if self.effort > self.effort_limit { Err(Exhausted::Effort) } else { Ok(()) }
+    pub fn check_effort(&mut self) -> Result<(), Exhausted> {
+        let mut is_over = self.effort > self.budget.effort;
+        if let Some(deadline) = self.budget.deadline.filter(|_| self.effort >= self.next_look) {
+            self.next_look = self.effort + EFFORT_BETWEEN_LOOKS;
+            is_over |= std::time::Instant::now() > deadline;
+        }
+        if is_over { Err(Exhausted::Effort) } else { Ok(()) }
     }
 
     /// Looks for a model of the trail without undoing any of the levels that it starts with.

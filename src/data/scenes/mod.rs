@@ -9,7 +9,7 @@ use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 use serde::{Deserialize, Serialize};
 
-use super::{Column, ColumnId, ColumnKind, Example, Labels, Schema, Sort, SortId, Values};
+use super::{Column, ColumnId, ColumnKind, Example, Labels, Naming, Schema, Sort, SortId, Values};
 use crate::diagnostic::Result;
 
 pub const OBJECT: SortId = SortId(0);
@@ -104,11 +104,13 @@ pub fn schema(classes: Option<&Labels>, predicates: Option<&Labels>) -> Schema {
         name: name.to_owned(),
         arguments: vec![OBJECT],
         kind,
-        is_field: kind == ColumnKind::Number,
+        naming: if kind == ColumnKind::Number { Naming::Field } else { Naming::Exact },
     };
     Schema {
         sorts: sorts.map(|(name, values)| Sort { name: name.to_owned(), values }).into(),
-        columns: columns.map(column).collect(),
+        named_sorts: 3,
+ columns: columns.map(column).collect(),
+ is_open: false,
     }
 }
 
@@ -127,6 +129,10 @@ impl Scene {
 }
 
 impl Example for Scene {
+    fn id(&self) -> String {
+        self.id.clone()
+    }
+
     fn describe(&self) -> String {
         describe(&self.id)
     }

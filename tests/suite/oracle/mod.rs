@@ -14,7 +14,7 @@ use proptest::prelude::*;
 use rand::{RngExt, SeedableRng};
 use serde_json::json;
 
-use crate::support::{Folder, cases};
+use crate::support::{Folder, cases, scenes};
 
 fn folder(case: &Case) -> Folder {
     Folder::with(&[
@@ -26,7 +26,7 @@ fn folder(case: &Case) -> Folder {
 }
 
 fn prepare(project: &Project, budget: Budget) -> (Grounding, Catalog, Entry) {
-    let grounding = Grounder::new(&project.program).ground(&project.data.as_ref().unwrap().train[0]).unwrap();
+    let grounding = Grounder::new(&project.program).ground(&scenes(project).train[0]).unwrap();
     let groups = independent(constraints(&project.program, &grounding.instances), grounding.layout.variable_count());
     let mut catalog = Catalog::default();
     let entry = catalog.add(grounding.layout.clone(), groups.iter().map(|group| occurrence(group)).collect());
@@ -81,9 +81,9 @@ fn compare(seed: u64, scale: f64) -> bool {
     let all_logits: Vec<Vec<Vec<f64>>> = (0..1 + seed % 10).map(|_| logits()).collect();
     let believe = |logits: &Vec<Vec<f64>>| Beliefs::new(&entry.layout, logits.iter().map(Vec::as_slice));
     let all_beliefs: Vec<_> = all_logits.iter().map(believe).collect();
-    let queries: Vec<_> = all_beliefs.iter().map(|beliefs| Query { entry: &entry, beliefs }).collect();
+    let queries: Vec<_> = all_beliefs.iter().map(|beliefs| Query::new(&entry, beliefs)).collect();
     let starts: Vec<_> = sizes.iter().scan(0, |next, size| Some(std::mem::replace(next, *next + size))).collect();
-    let (_, uncompiled, _) = prepare(&project, Budget { effort: 0, bytes: 0 });
+    let (_, uncompiled, _) = prepare(&project, Budget::of(0.0, 0));
     for (query, posterior) in queries.iter().zip(posteriors(&catalog, &queries)) {
         let log_weight = |(world, (cost, _)): (&Vec<usize>, &(f64, usize))| {
             world.iter().zip(&starts).map(|(value, start)| query.beliefs.logs[start + value]).sum::<f64>() - cost
@@ -118,7 +118,7 @@ fn compare(seed: u64, scale: f64) -> bool {
     let probabilities: Vec<_> = sizes.iter().flat_map(|&size| vec![1.0 / size as f64; size]).collect();
     let uniform = Beliefs { logs: probabilities.iter().map(|it| it.ln()).collect(), probabilities };
     let models =
-        posteriors(&catalog, &[Query { entry: &entry, beliefs: &uniform }])[0].log_z.exp() * worlds.len() as f64;
+        posteriors(&catalog, &[Query::new(&entry, &uniform)])[0].log_z.exp() * worlds.len() as f64;
     assert_eq!(models.round() as usize, costs.iter().filter(|(cost, _)| cost.is_finite()).count(), "{context}");
     !grounding.instances.is_empty()
 }
@@ -151,7 +151,7 @@ fn the_exact_gradient_matches_finite_differences() {
             .collect();
         let infer = |logits: &[Vec<f64>]| {
             let beliefs = Beliefs::new(&entry.layout, logits.iter().map(Vec::as_slice));
-            (posteriors(&catalog, &[Query { entry: &entry, beliefs: &beliefs }]).remove(0), beliefs)
+            (posteriors(&catalog, &[Query::new(&entry, &beliefs)]).remove(0), beliefs)
         };
         let (posterior, beliefs) = infer(&logits);
         for (index, block) in blocks.iter().enumerate() {

@@ -4,7 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use lensr::diagnostic::Result;
-use lensr::pipeline::{Project, Request};
+use lensr::data::scenes::{Scene, Vocabulary};
+use lensr::pipeline::{Data, Dataset, Project, Request};
 use lensr::syntax::parse_override;
 use proptest::test_runner::{Config, RngSeed};
 use tempfile::TempDir;
@@ -67,4 +68,9 @@ pub fn assert_mentions(text: &str, parts: &[&str]) {
     for part in parts {
         assert!(text.contains(part), "`{part}` is missing from:\n{text}");
     }
+}
+
+pub fn scenes(project: &Project) -> &Dataset<Scene, Vocabulary> {
+    let Some(Data::Scenes(data)) = &project.data else { panic!("the project has no scenes") };
+    data
 }

@@ -12,7 +12,7 @@ use crate::reason::Beliefs;
 
 /// A row's values of all `predict`s are numbered through, with a "no" and a "yes" for each value
 /// of an `any of`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Counts {
     /// How often each value is a label.
     overall: Vec<u64>,

@@ -6,9 +6,9 @@ use super::{Counts, relation};
 use crate::check::program::{PredictId, Program, Terms};
 use crate::data::scenes::{PREDICATE, Relation, Scene};
 use crate::diagnostic::counted;
-use crate::ground::{Grounding, Layout};
-use crate::pipeline::Scores;
-use crate::reason::Beliefs;
+use crate::ground::Layout;
+use crate::pipeline::{Scores, Tally};
+use crate::reason::Label;
 
 /// The most predicates of one pair that R@K considers, as is usual for VRD.
 const PREDICATES_A_PAIR: usize = 70;
@@ -69,8 +69,8 @@ impl<'a> Ranking<'a> {
 }
 
 /// For each annotation, the mean of its top-1 and top-5 hits.
-pub fn validation_scores(program: &Program, scene: &Scene, layout: &Layout, beliefs: &Beliefs) -> Vec<f64> {
-    let ranking = Ranking::new(program, layout, &beliefs.logs);
+pub fn validation_scores(program: &Program, scene: &Scene, layout: &Layout, probabilities: &[f64]) -> Vec<f64> {
+    let ranking = Ranking::new(program, layout, probabilities);
     let ranks = scene
         .relations
         .iter()
@@ -96,8 +96,7 @@ impl Hits {
     }
 }
 
-/// The running scores of one predictor.
-pub struct Tally<'a> {
+pub struct SceneTally<'a> {
     program: &'a Program,
     counts: &'a Counts,
     images: usize,
@@ -106,10 +105,9 @@ pub struct Tally<'a> {
     unseen_top5: Hits,
     top1_by_predicate: Vec<Hits>,
     recalls: [Hits; 2],
-    violations: usize,
 }
 
-impl<'a> Tally<'a> {
+impl<'a> SceneTally<'a> {
     pub fn new(program: &'a Program, counts: &'a Counts) -> Self {
         let none = Hits::default();
         let top1_by_predicate = vec![none; program.sorts[PREDICATE].size()];
@@ -122,14 +120,15 @@ impl<'a> Tally<'a> {
             unseen_top5: none,
             top1_by_predicate,
             recalls: [none; 2],
-            violations: 0,
+            
         }
     }
+}
 
-    pub fn add(&mut self, scene: &Scene, grounding: &Grounding, scores: &[f64], world: &[u32]) {
+impl Tally<Scene> for SceneTally<'_> {
+    fn add(&mut self, scene: &Scene, layout: &Layout, _: &[Label], probabilities: &[f64], _: &[u32]) {
         self.images += 1;
-        self.violations += grounding.broken(world).count();
-        let ranking = Ranking::new(self.program, &grounding.layout, scores);
+        let ranking = Ranking::new(self.program, layout, probabilities);
         let best = ranking.best_triples(RECALL_AT[1]);
         for relation in &scene.relations {
             let triple = ranking.locate(relation);
@@ -145,7 +144,7 @@ impl<'a> Tally<'a> {
         }
     }
 
-    pub fn scores(&self) -> Scores {
+    fn scores(&mut self) -> Scores {
         let recalls: Vec<_> = self.top1_by_predicate.iter().filter_map(|hits| hits.share()).collect();
         let shares = IndexMap::from([
             ("top1", self.top1.share()),
@@ -155,10 +154,10 @@ impl<'a> Tally<'a> {
             ("r50", self.recalls[0].share()),
             ("r100", self.recalls[1].share()),
         ]);
-        Scores { shares, violations: self.violations }
+        Scores { shares, violations: 0 }
     }
 
-    pub fn protocol(&self) -> String {
+    fn protocol(&self) -> String {
         let is_closed = self.program.predicts[relation(self.program)].terms == Terms::DistinctPairs;
         format!(
             "predicate classification with boxes and classes given, on {} ({} unseen) in {}; R@K ranks {} with k = {PREDICATES_A_PAIR}",

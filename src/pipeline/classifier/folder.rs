@@ -1,17 +1,18 @@
-//! The model folder: `model.json` and `weights.safetensors`. docs/data.md describes the format.
+//! The model folder: `model.json` and `weights.safetensors`. docs/models.md describes the format.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::model::Model;
-use super::scenes::Counts;
-use crate::check::settings::{Input, Settings};
+use super::model::{Model, Predictor};
+use super::task::Task;
+use super::{SceneTask, TableTask};
+use crate::check::settings::Settings;
 use crate::check::{self, Modules};
-use crate::data::scenes::{self, Vocabulary};
-use crate::diagnostic::{Code, Diagnostic, Error, Result};
+use crate::diagnostic::{Code, Diagnostic, Error, Place, Result, listed};
 use crate::neural::{Architecture, Device, Mlp};
 use crate::source::{Source, read_text};
 use crate::syntax::parse_override;
@@ -21,7 +22,7 @@ const MANIFEST: &str = "model.json";
 const WEIGHTS: &str = "weights.safetensors";
 
 #[derive(Serialize, Deserialize)]
-struct Manifest {
+struct Manifest<T> {
     format_version: u64,
     lensr_version: String,
     /// Every module, the main file first. The standard library is included, so that a later
@@ -29,11 +30,13 @@ struct Manifest {
     rules: Vec<SavedModule>,
     /// The settings of the command line that change what the rules mean.
     overrides: Vec<String>,
-    vocabulary: Vocabulary,
-    inputs: Vec<Input>,
+    /// The weights that were learned, by the name of their rule.
+    weights: BTreeMap<String, f64>,
+    /// The kind of data, which decides what `data` holds.
+    kind: String,
+    data: T,
     architecture: Architecture,
     weights_crc32: u32,
-    counts: Counts,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -107,9 +110,10 @@ impl Drop for Destination {
     }
 }
 
-impl Model {
+impl<T: Task> Model<T> {
     pub fn save(&self, destination: &Destination) -> Result<()> {
         let weights = self.mlp.to_safetensors();
+        let learned = self.program.rules.iter().filter(|rule| self.program.settings.train.learn_weights && !rule.is_hard());
         let manifest = Manifest {
             format_version: FORMAT_VERSION,
             lensr_version: env!("CARGO_PKG_VERSION").to_owned(),
@@ -119,69 +123,77 @@ impl Model {
                 .map(|(key, source)| SavedModule { name: key.clone(), text: source.text.clone() })
                 .collect(),
             overrides: self.overrides.clone(),
-            vocabulary: self.vocabulary.clone(),
-            inputs: self.inputs.clone(),
+            weights: learned.map(|rule| (rule.name.clone(), rule.weight)).collect(),
+            kind: T::KIND.to_owned(),
+            data: &self.task,
             architecture: self.mlp.architecture.clone(),
             weights_crc32: crc32fast::hash(&weights),
-            counts: self.counts.clone(),
         };
         let manifest = serde_json::to_vec(&manifest).expect("the manifest is plain data");
         destination.write(&[(WEIGHTS, &weights), (MANIFEST, &manifest)])
     }
 
-    /// Reads nothing outside `folder`.
-    pub fn load(folder: &Path, device: &Device) -> Result<Self> {
+    fn from_manifest(text: &str, folder: &Path, device: &Device) -> Result<Self> {
         let (manifest_path, weights_path) = (folder.join(MANIFEST), folder.join(WEIGHTS));
-        let damaged = |path: &Path, cause: &str| {
-            Diagnostic::error(Code::Model, path, format!("`{}` is damaged: {cause}", path.display()))
-        };
-        let manifest = read_manifest(&manifest_path, &|cause| damaged(&manifest_path, cause))?;
-        let weights = fs::read(&weights_path).map_err(|error| Diagnostic::io(&weights_path, "read", &error))?;
-        if crc32fast::hash(&weights) != manifest.weights_crc32 {
+        let manifest: Manifest<T> = serde_json::from_str(text).map_err(|error| damaged(&manifest_path, &error))?;
+        let Manifest { rules, overrides, weights, data: task, architecture, weights_crc32, .. } = manifest;
+        let bytes = fs::read(&weights_path).map_err(|error| Diagnostic::io(&weights_path, "read", &error))?;
+        if crc32fast::hash(&bytes) != weights_crc32 {
             return Err(damaged(&weights_path, &format!("its checksum is not the one in `{MANIFEST}`")).into());
         }
-        let Manifest { rules, overrides, vocabulary, inputs, architecture, counts, .. } = manifest;
-        let mlp =
-            Mlp::from_safetensors(architecture, &weights, device).map_err(|cause| damaged(&weights_path, &cause))?;
+        let mlp = Mlp::from_safetensors(architecture, &bytes, device).map_err(|cause| damaged(&weights_path, &cause))?;
 
-        let sources: Vec<_> =
-            rules.into_iter().map(|module| (module.name.clone(), Source::new(module.name, module.text))).collect();
-        let (key, main) = sources.first().ok_or_else(|| damaged(&manifest_path, "it holds no rules"))?;
-        let loader =
-            |key: &str| Ok(sources.iter().find(|(known, _)| known == key).ok_or(io::ErrorKind::NotFound)?.1.clone());
+        let sources: Vec<_> = rules.into_iter().map(|module| (module.name.clone(), Source::new(module.name, module.text))).collect();
+        let (key, main) = sources.first().ok_or_else(|| damaged(&manifest_path, &"it holds no rules"))?;
+        let loader = |key: &str| Ok(sources.iter().find(|(known, _)| known == key).ok_or(io::ErrorKind::NotFound)?.1.clone());
         let mut diagnostics = vec![];
         let modules = Modules::load(key, main.clone(), &loader, &mut diagnostics);
         let parsed = overrides.iter().map(|text| parse_override(text)).collect::<Result<Vec<_>>>()?;
         let settings = Settings::read(&modules, &parsed, &mut diagnostics);
-        let schema = scenes::schema(Some(&vocabulary.classes), Some(&vocabulary.predicates));
-        let Some(program) = check::check(&modules, settings, schema, &mut diagnostics) else {
-            diagnostics.insert(0, damaged(&manifest_path, "its rules have errors"));
+        let Some(mut program) = check::check(&modules, settings, task.schema(), &mut diagnostics) else {
+            diagnostics.insert(0, damaged(&manifest_path, &"its rules have errors"));
             return Err(Error { diagnostics });
         };
-        let model = Self { program, sources, overrides, vocabulary, inputs, mlp, counts };
-        if !model.is_coherent() {
-            return Err(damaged(&manifest_path, "its rules, vocabulary and network do not match").into());
+        for rule in program.rules.iter_mut().filter(|rule| !rule.is_hard()) {
+            rule.weight = weights.get(&rule.name).copied().filter(|&weight| weight > 0.0).unwrap_or(rule.weight);
         }
-        Ok(model)
+        let saved = &mlp.architecture;
+        let dimension = saved.classes.map_or(0, |(_, dimension)| dimension);
+        if program.settings.model.is_none() || !task.fits(&program) || *saved != task.architecture(&program, &saved.hidden, dimension) {
+            return Err(damaged(&manifest_path, &"its rules, vocabulary and network do not match").into());
+        }
+        Ok(Self { program, task, sources, overrides, mlp })
     }
 }
 
-fn read_manifest(path: &Path, damaged: &dyn Fn(&str) -> Diagnostic) -> Result<Manifest> {
+/// Reads nothing outside `folder`.
+pub fn load(folder: &Path, device: &Device) -> Result<Box<dyn Predictor>> {
     #[derive(Deserialize)]
-    struct Versioned {
+    struct Heading {
         format_version: u64,
+        #[serde(default)]
+        kind: String,
     }
 
-    let text = read_text(path).map_err(|error| {
-        Diagnostic::io(path, "read", &error).help("`--model` takes a folder that `lensrc train` wrote")
-    })?;
-    let Versioned { format_version } = serde_json::from_str(&text).map_err(|error| damaged(&error.to_string()))?;
-    if format_version != FORMAT_VERSION {
-        let message = format!(
-            "`{}` has format version {format_version}, and this lensr reads version {FORMAT_VERSION}",
-            path.display()
-        );
-        return Err(Diagnostic::error(Code::Model, path, message).help("upgrade lensr").into());
-    }
-    Ok(serde_json::from_str(&text).map_err(|error| damaged(&error.to_string()))?)
+    let path = &folder.join(MANIFEST);
+    let text = read_text(path).map_err(|error| Diagnostic::io(path, "read", &error).help("`--model` takes a folder that `lensrc train` wrote"))?;
+    let Heading { format_version, kind } = serde_json::from_str(&text).map_err(|error| damaged(path, &error))?;
+    let unknown = match kind.as_str() {
+        _ if format_version != FORMAT_VERSION => format!("has format version {format_version}, and this lensr reads version {FORMAT_VERSION}"),
+        SceneTask::KIND => return Ok(Box::new(Model::<SceneTask>::from_manifest(&text, folder, device)?)),
+        TableTask::KIND => return Ok(Box::new(Model::<TableTask>::from_manifest(&text, folder, device)?)),
+        _ => format!("is for `{kind}` data, which this lensr does not know"),
+    };
+    Err(Diagnostic::error(Code::Model, path.as_path(), format!("`{}` {unknown}", path.display())).help("upgrade lensr").into())
+}
+
+fn damaged(path: &Path, cause: &dyn std::fmt::Display) -> Diagnostic {
+    Diagnostic::error(Code::Model, path, format!("`{}` is damaged: {cause}", path.display()))
+}
+
+/// The format that `--format` names, among those that a model can read.
+pub(super) fn format_named<F: Copy>(name: &str, formats: &[(&str, F)]) -> Result<F> {
+    let message = || format!("this model reads {}, not `{name}`", listed(formats.iter().map(|(name, _)| name), "or"));
+    let found = formats.iter().find(|(known, _)| *known == name).map(|&(_, format)| format);
+    Ok(found.ok_or_else(|| Diagnostic::error(Code::Setting, Place::Nowhere, message()))?)
 }

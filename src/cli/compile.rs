@@ -1,0 +1,74 @@
+//! The `compile` command.
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use clap::{Args, value_parser};
+use serde_json::json;
+
+use super::arguments::ProgramOptions;
+use super::terminal::Terminal;
+use crate::circuit::{Size, verify};
+use crate::compile::Budget;
+use crate::diagnostic::Result;
+use crate::pipeline::Formula;
+
+#[derive(Args)]
+pub struct Compile {
+    /// A .lensr file, whose hard rules are compiled, or any other file as DIMACS
+    #[arg(value_name = "FILE")]
+    input: PathBuf,
+
+    /// Write the smooth circuit in c2d's format
+    #[arg(short, long, value_name = "OUT.nnf")]
+    out: Option<PathBuf>,
+
+    /// Draw a small circuit for Graphviz
+    #[arg(long, value_name = "OUT.dot")]
+    dot: Option<PathBuf>,
+
+    #[command(flatten)]
+    program: ProgramOptions,
+
+    /// The image, or the number of the training row, to ground the rules on
+    #[arg(long, value_name = "ID")]
+    example: Option<String>,
+
+    /// Check that the circuit is decomposable, deterministic and smooth
+    #[arg(long)]
+    verify: bool,
+
+    /// Give up after this long
+    #[arg(long, value_name = "SECONDS", default_value_t = 600, value_parser = value_parser!(u32).range(1..))]
+    timeout: u32,
+
+    /// Give up once the circuit and its cache take this much
+    #[arg(long, value_name = "MB", default_value_t = 4096, value_parser = value_parser!(u32).range(1..))]
+    memory: u32,
+}
+
+pub fn execute(options: &Compile, terminal: &Terminal) -> Result<()> {
+    let formula = match options.input.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("lensr")) {
+        true => Formula::from_rules(&options.program.request(&options.input, &[])?, options.example.as_deref(), terminal)?,
+        false => Formula::from_dimacs(&options.input, terminal)?,
+    };
+    let deadline = Some(Instant::now() + Duration::from_secs(options.timeout.into()));
+    let circuit = formula.compile(Budget { deadline, bytes: (options.memory as usize) << 20, ..Budget::UNLIMITED })?;
+    if options.verify {
+        assert_eq!(verify(&circuit), Ok(()), "the compiler built an invalid circuit");
+    }
+    options.out.iter().try_for_each(|path| formula.save_nnf(&circuit, path))?;
+    options.dot.iter().try_for_each(|path| formula.save_dot(&circuit, path))?;
+
+    let (models, Size { nodes, edges, unsmoothed_edges }) = (circuit.count_models().to_string(), circuit.size());
+    let result = json!({
+        "models": models,
+        "nodes": nodes,
+        "edges": edges,
+        "unsmoothed_edges": unsmoothed_edges,
+        "variables": circuit.variable_count(),
+        "names": formula.names,
+    });
+    let verdict = if options.verify { "; verified" } else { "" };
+    terminal.result(&result, || format!("{models} models\n{nodes} nodes and {edges} edges ({unsmoothed_edges} before smoothing){verdict}\n"))
+}

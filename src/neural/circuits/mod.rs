@@ -1,0 +1,61 @@
+//! ln Z as a differentiable function of a batch's log probabilities, on whichever device they are.
+
+#[cfg(feature = "cuda")]
+mod gpu;
+#[cfg(feature = "cuda")]
+mod resident;
+
+use burn::tensor::Tensor;
+
+use super::Device;
+use super::batch::Batch;
+use super::layers::{matrix, numbers};
+use crate::reason::{Beliefs, Catalog, Query, posteriors};
+
+/// A catalog whose parts are all compiled, ready for one device.
+pub struct Circuits<'a> {
+    catalog: &'a Catalog,
+    #[cfg(feature = "cuda")]
+    resident: Option<resident::Resident>,
+}
+
+impl<'a> Circuits<'a> {
+    #[cfg_attr(not(feature = "cuda"), expect(unused_variables))]
+    pub fn new(catalog: &'a Catalog, device: &Device) -> Self {
+        Self {
+            catalog,
+            #[cfg(feature = "cuda")]
+            resident: device.is_gpu().then(|| resident::Resident::upload(catalog, device)),
+        }
+    }
+
+    /// The sum over examples of ln Z times the example's scale. `weights` are as in a [`Query`].
+    pub(super) fn log_z(&self, batch: &Batch, logs: Tensor<2>, scales: &[f64], weights: &[f64]) -> Option<Tensor<1>> {
+        let examples = (0..scales.len()).filter(|&example| scales[example] != 0.0 && !batch.samples[example].entry.placements.is_empty());
+        let examples: Vec<_> = examples.collect();
+        examples.first()?;
+        #[cfg(feature = "cuda")]
+        if let Some(resident) = &self.resident {
+            return Some(resident.log_z(self.catalog, batch, logs, &examples, scales, weights));
+        }
+
+        let all = numbers(logs.clone());
+        let own = |&example: &usize| Beliefs::from_logs(batch.ranges(example).flat_map(|range| &all[range]).map(|&log| log.into()).collect());
+        let beliefs: Vec<_> = examples.iter().map(own).collect();
+        let query = |(&example, beliefs): (&usize, _)| Query { entry: &batch.samples[example].entry, beliefs, weights };
+        let queries: Vec<_> = examples.iter().zip(&beliefs).map(query).collect();
+        let (mut slopes, mut value) = (vec![0.0; batch.value_count], 0.0);
+        for (&example, posterior) in examples.iter().zip(posteriors(self.catalog, &queries)) {
+            value += scales[example] * posterior.log_z;
+            for (position, marginal) in batch.ranges(example).flatten().zip(posterior.marginals) {
+                slopes[position] = (scales[example] * marginal) as f32;
+            }
+        }
+        Some(with_slopes(logs.clone(), matrix(slopes, 1, &logs.device())) + value)
+    }
+}
+
+/// Zero, but with the gradient `slopes` by `inputs`. This lets circuits be evaluated outside autodiff.
+fn with_slopes(inputs: Tensor<2>, slopes: Tensor<2>) -> Tensor<1> {
+    (slopes * (inputs.clone() - inputs.detach())).sum()
+}

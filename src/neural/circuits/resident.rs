@@ -1,0 +1,86 @@
+//! Circuits laid out for the GPU, where they stay for the whole of training.
+
+use burn::tensor::{Int, Tensor, TensorData};
+
+use super::{gpu, with_slopes};
+use crate::circuit::{Arithmetic, Gate};
+use crate::neural::Device;
+use crate::neural::batch::Batch;
+use crate::neural::layers::matrix;
+use crate::neural::sparse::Rows;
+use crate::reason::Catalog;
+
+pub struct Resident {
+    /// Every part, in the form that [`gpu`] describes.
+    circuits: Tensor<1, Int>,
+    starts: Vec<usize>,
+}
+
+impl Resident {
+    pub fn upload(catalog: &Catalog, device: &Device) -> Self {
+        let (mut numbers, mut starts) = (vec![0], Vec::new());
+        for part in catalog.part_ids().map(|id| catalog.compiled(id).expect("all parts are compiled")) {
+            starts.push(numbers.len());
+            append(&part.arithmetic, part.penalties.len(), &mut numbers);
+        }
+        Self { circuits: integers(numbers, &device.burn), starts }
+    }
+
+    pub fn log_z(&self, catalog: &Catalog, batch: &Batch, logs: Tensor<2>, examples: &[usize], scales: &[f64], weights: &[f64]) -> Tensor<1> {
+        let (mut members, mut jobs, mut parameters) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut groups, mut scratch) = (0, 0);
+        for &example in examples {
+            let entry = &batch.samples[example].entry;
+            for placement in &entry.placements {
+                let part = catalog.compiled(placement.part).expect("all parts are compiled");
+                catalog.for_each_value(&entry.layout, placement, |value, input| members.push((groups + input, batch.locate(example, value).1, 1.0)));
+                jobs.extend([self.starts[placement.part.index()], groups, parameters.len(), scratch]);
+                parameters.push(scales[example] as f32);
+                parameters.extend(catalog.penalties(placement.part, weights).map(|weight| -weight as f32));
+                groups += part.arithmetic.input_count() - part.penalties.len();
+                scratch += 2 * part.arithmetic.value_count();
+            }
+        }
+        let inputs = Rows::from_entries(groups, members.iter().copied()).log_sum(logs);
+        let (device, job_count) = (self.circuits.device(), jobs.len() / gpu::JOB_FIELDS);
+        let output = gpu::evaluate(inputs.clone().inner(), matrix(parameters, 1, &device), self.circuits.clone(), integers(jobs, &device), scratch);
+        let output = Tensor::<2>::from_inner(output);
+        with_slopes(inputs, output.clone().narrow(0, 0, groups)) + output.narrow(0, groups, job_count).sum()
+    }
+}
+
+fn integers(numbers: Vec<usize>, device: &burn::tensor::Device) -> Tensor<1, Int> {
+    let numbers: Vec<_> = numbers.into_iter().map(|number| i32::try_from(number).expect("the budget keeps circuits far smaller")).collect();
+    let length = numbers.len();
+    Tensor::from_data(TensorData::new(numbers, [length]), device)
+}
+
+/// Values are renumbered by depth, so that those of one level can be computed side by side.
+fn append(circuit: &Arithmetic, penalties: usize, numbers: &mut Vec<usize>) {
+    let (inputs, size) = (circuit.input_count(), circuit.value_count());
+    let (mut depths, mut parents) = (vec![0; size], vec![Vec::new(); size]);
+    let gates: Vec<_> = circuit.gates().collect();
+    for (position, (_, operands)) in (inputs..).zip(&gates) {
+        depths[position] = 1 + operands.iter().map(|&operand| depths[operand as usize]).max().unwrap_or(0);
+        operands.iter().for_each(|&operand| parents[operand as usize].push(position));
+    }
+    let mut order: Vec<_> = (0..size).collect();
+    order.sort_by_key(|&position| depths[position]);
+    let mut renamed = vec![0; size];
+    order.iter().enumerate().for_each(|(new, &old)| renamed[old] = new);
+    let levels: Vec<_> = order.chunk_by(|&a, &b| depths[a] == depths[b]).map(|level| renamed[level[0]]).chain([size]).collect();
+
+    numbers.extend([inputs - penalties, size, renamed[size - 1], levels.len() - 1]);
+    numbers.extend(levels);
+    let records = numbers.len();
+    numbers.resize(records + gpu::RECORD_FIELDS * size, 0);
+    for (new, &old) in order.iter().enumerate() {
+        let (gate, operands) = old.checked_sub(inputs).map_or((Gate::Product, &[][..]), |index| gates[index]);
+        let start = numbers.len();
+        numbers.extend(operands.iter().map(|&operand| renamed[operand as usize]));
+        let middle = numbers.len();
+        numbers.extend(parents[old].iter().map(|&parent| renamed[parent]));
+        let record = [usize::from(gate == Gate::Sum), start, middle, numbers.len()];
+        numbers[records + gpu::RECORD_FIELDS * new..][..gpu::RECORD_FIELDS].copy_from_slice(&record);
+    }
+}

@@ -1,0 +1,19 @@
+//! Training and using an MLP under rules, for any kind of data that implements [`Task`].
+
+mod evaluate;
+mod folder;
+mod model;
+mod scenes;
+mod table;
+mod task;
+mod train;
+mod training;
+
+pub use evaluate::{Change, Evaluation, Metrics, RuleCounts, Scores};
+pub use folder::{Destination, load};
+pub use model::{Answer, Model, Outcome, PredictOptions, Predictor};
+pub use scenes::SceneTask;
+pub use table::TableTask;
+pub use task::{Tally, Task};
+pub use train::{Report, Stopwatch, train};
+pub use training::Training;

@@ -1,0 +1,131 @@
+//! A trained model with its rules, and what the two conclude about new examples.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::evaluate::Evaluation;
+use super::task::Task;
+use crate::check::program::{PredictId, Program};
+use crate::diagnostic::{Code, Diagnostic, Place, Result};
+use crate::ground::Grounding;
+use crate::neural::{Mlp, Sample};
+use crate::pipeline::parallel::first_error;
+use crate::pipeline::prepare::{Cut, Preparer, too_large_part};
+use crate::progress::{Progress, Silent};
+use crate::reason::{Beliefs, Judge, Posterior, Query, World, best_world, posteriors};
+use crate::source::Source;
+
+/// Examples predicted at once.
+const CHUNK: usize = 256;
+
+pub struct Model<T> {
+    /// With the learned weights, if they were learned.
+    pub program: Program,
+    pub task: T,
+    pub(super) sources: Vec<(String, Arc<Source>)>,
+    pub(super) overrides: Vec<String>,
+    pub(super) mlp: Mlp,
+}
+
+/// All that is concluded about one example.
+pub struct Outcome<'a, E> {
+    pub example: &'a E,
+    pub grounding: &'a Grounding,
+    /// The bare network's.
+    pub beliefs: &'a Beliefs,
+    /// Under the rules, unless the prediction is raw.
+    pub posterior: &'a Posterior,
+    pub world: &'a World,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Answer<'a> {
+    /// The term's part of the most probable world.
+    pub best: Vec<&'a str>,
+    /// Marginals, best first.
+    pub ranking: Vec<(&'a str, f64)>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct PredictOptions {
+    /// Ignore the rules.
+    pub is_raw: bool,
+    /// How many values of each term to rank.
+    pub top: usize,
+}
+
+/// A model of any kind, applied to files. `format` is as the command line names it.
+pub trait Predictor {
+    /// Hands `emit` JSON Lines, in the order of the input.
+    fn predict_file(&self, path: &Path, format: Option<&str>, options: PredictOptions, progress: &dyn Progress, emit: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()>;
+
+    fn evaluate_file(&self, path: &Path, format: Option<&str>, progress: &dyn Progress) -> Result<Evaluation>;
+}
+
+impl<T: Task> Predictor for Model<T> {
+    fn predict_file(&self, path: &Path, format: Option<&str>, options: PredictOptions, progress: &dyn Progress, emit: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()> {
+        let (examples, mut lines) = (self.task.read(&self.program, path, format, progress)?, Vec::new());
+        self.predict(&examples.iter().collect::<Vec<_>>(), options.is_raw, progress, |outcome| {
+            lines.clear();
+            for prediction in self.task.predictions(&self.program, &outcome, options.top) {
+                serde_json::to_writer(&mut lines, &prediction).expect("a prediction is plain data");
+                lines.push(b'\n');
+            }
+            emit(&lines)
+        })
+    }
+
+    fn evaluate_file(&self, path: &Path, format: Option<&str>, progress: &dyn Progress) -> Result<Evaluation> {
+        self.evaluate(&self.task.read(&self.program, path, format, progress)?.iter().collect::<Vec<_>>(), progress)
+    }
+}
+
+impl<T: Task> Model<T> {
+    /// Calls `visit` for each example in order. A raw prediction ignores the rules.
+    pub fn predict(&self, examples: &[&T::Example], is_raw: bool, progress: &dyn Progress, mut visit: impl FnMut(Outcome<T::Example>) -> Result<()>) -> Result<()> {
+        let program = &Program { rules: if is_raw { Vec::new() } else { self.program.rules.clone() }, ..self.program.clone() };
+        let mut preparer = Preparer::new(program, Cut::Parts);
+        preparer.judge = Some(Judge::new(program));
+        progress.begin("predicting", examples.len());
+        for chunk in examples.chunks(CHUNK) {
+            let prepared = preparer.ground(chunk, &Silent, |example, grounding| (self.task.inputs(example, &grounding.layout), grounding.clone()))?;
+            preparer.compile_what_fits();
+            let sample = |(number, (entry, (inputs, grounding)))| (Sample { number, entry, inputs, labels: Vec::new() }, grounding);
+            let (samples, groundings): (Vec<_>, Vec<_>) = prepared.into_iter().enumerate().map(sample).unzip();
+
+            let beliefs = self.mlp.beliefs(&samples.iter().collect::<Vec<_>>());
+            if beliefs.iter().flat_map(|beliefs| &beliefs.logs).any(|log| !log.is_finite()) {
+                let diverged = Diagnostic::error(Code::Diverged, Place::Nowhere, "the network's outputs are not finite");
+                return Err(diverged.help("train it again with a lower `train.rate`").into());
+            }
+            let queries: Vec<_> = samples.iter().zip(&beliefs).map(|(sample, beliefs)| Query::new(&sample.entry, beliefs)).collect();
+            let posteriors = posteriors(&preparer.catalog, &queries);
+            let worlds = first_error(&chunk.iter().zip(&queries).collect::<Vec<_>>(), |&(&example, &query)| {
+                let unsolved = |placement| too_large_part(program, example, placement, "no world that keeps the hard rules was found in time").into();
+                best_world(&preparer.catalog, query).map_err(unsolved)
+            })?;
+            for (at, &example) in chunk.iter().enumerate() {
+                visit(Outcome { example, grounding: &groundings[at], beliefs: &beliefs[at], posterior: &posteriors[at], world: &worlds[at] })?;
+            }
+            progress.advance(chunk.len());
+        }
+        Ok(())
+    }
+}
+
+impl<E> Outcome<'_, E> {
+    /// The answer for one term, with the `top` values of its ranking.
+    pub fn answer<'a>(&self, program: &'a Program, id: PredictId, row: usize, top: usize) -> Answer<'a> {
+        let (names, block) = (&program.predicts[id].values, self.grounding.layout.block(id));
+        // Values that the rules leave no chance are still ordered, as the bare network has them.
+        let key = |value: usize| (self.posterior.marginals[block.position(row, value)].min(1.0), self.beliefs.logs[block.position(row, value)]);
+        let mut values: Vec<_> = (0..block.width).collect();
+        values.sort_by(|&a, &b| key(b).0.total_cmp(&key(a).0).then(key(b).1.total_cmp(&key(a).1)));
+        Answer {
+            best: block.chosen(row, self.world).map(|value| names[value].as_str()).collect(),
+            ranking: values.into_iter().take(top).map(|value| (names[value].as_str(), key(value).0)).collect(),
+        }
+    }
+}

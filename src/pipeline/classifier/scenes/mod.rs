@@ -1,0 +1,176 @@
+//! What training and prediction do that is particular to scenes.
+
+mod counts;
+mod features;
+mod metrics;
+mod output;
+
+use std::path::Path;
+
+use counts::Counts;
+use serde::{Deserialize, Serialize};
+
+use super::model::Outcome;
+use super::task::{Tally, Task};
+use crate::check::program::{LabelSource, PredictId, Program, Terms};
+use crate::check::settings::{Input, ModelSettings};
+use crate::data::Schema;
+use crate::data::scenes::{self, Format, Scene, Vocabulary};
+use crate::diagnostic::{Code, Diagnostic, Result, counted};
+use crate::ground::{Layout, pair_tester};
+use crate::neural::{Architecture, Inputs, Sample};
+use crate::pipeline::{Data, Dataset};
+use crate::progress::Progress;
+use crate::reason::{Beliefs, Label};
+
+#[derive(Serialize, Deserialize)]
+pub struct SceneTask {
+    vocabulary: Vocabulary,
+    inputs: Vec<Input>,
+    counts: Counts,
+}
+
+/// The `predict` that the annotations label. A program with a model has exactly one.
+fn relation(program: &Program) -> PredictId {
+    let mut ids = program.predict_ids();
+    ids.find(|&id| matches!(program.predicts[id].labels, LabelSource::Annotations)).expect("the check requires one")
+}
+
+impl Task for SceneTask {
+    type Example = Scene;
+    type Vocabulary = Vocabulary;
+
+    const KIND: &str = "scenes";
+    const NOUN: &str = "image";
+    const BASELINES: [&str; 2] = ["constant", "class_pair_counts"];
+
+    fn dataset(data: &Data) -> Option<&Dataset<Scene, Vocabulary>> {
+        if let Data::Scenes(data) = data { Some(data) } else { None }
+    }
+
+    fn new(_: &Program, model: &ModelSettings, data: &Dataset<Scene, Vocabulary>, _: &dyn Progress) -> Result<Self> {
+        Ok(Self { vocabulary: data.vocabulary.clone(), inputs: model.inputs.clone(), counts: Counts::default() })
+    }
+
+    fn count(&mut self, program: &Program, labelled: &[(&Scene, &Sample)], training_file: &[Scene]) {
+        self.counts = Counts::new(program, labelled.iter().copied(), training_file);
+    }
+
+    fn fits(&self, program: &Program) -> bool {
+        program.settings.scenes().is_some() && self.counts.fits(program)
+    }
+
+    fn schema(&self) -> Schema {
+        scenes::schema(Some(&self.vocabulary.classes), Some(&self.vocabulary.predicates))
+    }
+
+    fn read(&self, program: &Program, path: &Path, format: Option<&str>, progress: &dyn Progress) -> Result<Vec<Scene>> {
+        let by_name = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("jsonl")).then_some(Format::Jsonl);
+        let format = format.map(|name| super::folder::format_named(name, Format::NAMES)).transpose()?.or(by_name);
+        let settings = program.settings.scenes().expect("the model fits its program");
+        let scenes = scenes::read_known(path, format.unwrap_or(settings.format), &self.vocabulary)?;
+        let unasked = scenes.iter().filter(|scene| scene.pairs.is_empty() && scene.objects.len() > 1 && !scene.is_labelled).count();
+        if unasked > 0 && settings.pairs == Terms::ListedPairs {
+            let message = format!("nothing is predicted for {}, with no `relations` or `pairs`", counted(unasked, "image"));
+            let help = "this model predicts only for listed pairs; list them as in `\"pairs\": [[0, 1]]`, or train with `pairs: all`";
+            progress.warn(&[Diagnostic::warning(Code::Data, path, message).help(help)]);
+        }
+        Ok(scenes)
+    }
+
+    fn words(&self) -> Option<&[String]> {
+        self.inputs.contains(&Input::Classes).then(|| self.vocabulary.classes.names())
+    }
+
+    fn architecture(&self, program: &Program, hidden: &[usize], dimension: usize) -> Architecture {
+        Architecture {
+            classes: self.words().map(|classes| (classes.len(), dimension)),
+            features: if self.inputs.contains(&Input::Boxes) { features::COUNT } else { 1 },
+            hidden: hidden.to_vec(),
+            heads: program.predicts.iter().map(|predict| predict.values.len()).collect(),
+        }
+    }
+
+    fn first_logits(&self) -> Option<Vec<f32>> {
+        None
+    }
+
+    fn inputs(&self, scene: &Scene, layout: &Layout) -> Inputs {
+        let pairs = layout.pairs();
+        let boxes = |pair: &[u32; 2]| features::of(pair.map(|object| scene.objects[object as usize].edges));
+        Inputs {
+            rows: pairs.len(),
+            classes: pairs.iter().map(|&pair| scene.classes(pair)).collect(),
+            // A layer needs some input, so without boxes it gets a constant.
+            features: if self.inputs.contains(&Input::Boxes) { pairs.iter().flat_map(boxes).collect() } else { vec![0.0; pairs.len()] },
+        }
+    }
+
+    fn is_labelled(_: &Program, scene: &Scene) -> bool {
+        scene.is_labelled
+    }
+
+    fn labels(program: &Program, scene: &Scene, layout: &Layout) -> Vec<Label> {
+        labels(program, scene, layout)
+    }
+
+    fn validation_scores(program: &Program, scene: &Scene, sample: &Sample, probabilities: &[f64]) -> Vec<f64> {
+        metrics::validation_scores(program, scene, &sample.entry.layout, probabilities)
+    }
+
+    fn baselines(&self, scene: &Scene, layout: &Layout) -> [Beliefs; 2] {
+        [false, true].map(|knows_classes| self.counts.beliefs(scene, layout, knows_classes))
+    }
+
+    fn tally<'a>(&'a self, program: &'a Program) -> impl Tally<Scene> + 'a {
+        metrics::SceneTally::new(program, &self.counts)
+    }
+
+    fn term_name(&self, program: &Program, outcome: &Outcome<Scene>, predict: PredictId, row: usize) -> String {
+        let [subject, object] = outcome.example.classes(outcome.grounding.layout.pairs()[row]).map(|class| &self.vocabulary.classes[class]);
+        format!("{}({subject}, {object})", program.predicts[predict].name)
+    }
+
+    fn predictions<'a>(&'a self, program: &'a Program, outcome: &Outcome<'a, Scene>, top: usize) -> Vec<impl Serialize + 'a> {
+        output::predictions(program, &self.vocabulary, outcome, top)
+    }
+}
+
+fn labels(program: &Program, scene: &Scene, layout: &Layout) -> Vec<Label> {
+    let mut labels = Vec::new();
+    let mut holds = pair_tester(program, scene, layout);
+    for id in program.predict_ids().filter(|_| scene.is_labelled) {
+        let (predict, block) = (&program.predicts[id], layout.block(id));
+        // The true values of each row, repeats included.
+        let mut truths: Vec<Vec<usize>> = vec![Vec::new(); block.rows];
+        match &predict.labels {
+            LabelSource::Unlabelled | LabelSource::Columns(_) => continue,
+            LabelSource::Annotations => {
+                for relation in &scene.relations {
+                    layout
+                        .row(id, &relation.pair)
+                        .into_iter()
+                        .for_each(|row| truths[row].push(relation.predicate as usize));
+                }
+                truths.iter_mut().filter(|truths| truths.is_empty()).for_each(|truths| truths.extend(predict.none()));
+            }
+            LabelSource::Boxes(tests) => {
+                for (truths, &pair) in truths.iter_mut().zip(layout.pairs()) {
+                    truths.extend(tests.iter().position(|test| holds(test, pair)));
+                }
+            }
+        }
+        // With every pair predicted, no annotation means no relation. Otherwise it means no label.
+        let is_closed = predict.terms == Terms::DistinctPairs;
+        for (row, truths) in truths.iter().enumerate().filter(|(_, truths)| is_closed || !truths.is_empty()) {
+            if block.is_one_of {
+                labels.extend(truths.iter().map(|&value| (block.variable(row, 0), value as u32)));
+            } else {
+                labels.extend(
+                    (0..block.width).map(|value| (block.variable(row, value), u32::from(truths.contains(&value)))),
+                );
+            }
+        }
+    }
+    labels
+}

@@ -1,0 +1,174 @@
+//! What training and prediction do that is particular to tables.
+
+mod features;
+mod metrics;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use features::Feature;
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+use super::model::{Answer, Outcome};
+use super::task::{Tally, Task};
+use crate::check::program::{PredictId, Program};
+use crate::check::settings::ModelSettings;
+use crate::data::table::{self, Format, Header, Kind, Row};
+use crate::data::{ColumnId, Schema};
+use crate::diagnostic::{Code, Diagnostic, Result};
+use crate::ground::Layout;
+use crate::neural::{Architecture, Inputs, Sample};
+use crate::pipeline::{Data, Dataset, row_labels};
+use crate::progress::Progress;
+use crate::reason::{Beliefs, Label};
+
+#[derive(Serialize, Deserialize)]
+pub struct TableTask {
+    header: Header,
+    features: Vec<Feature>,
+    /// The logits of the baselines: each value by its frequency, and the commonest whole row of labels.
+    baselines: [Vec<f32>; 2],
+}
+
+#[derive(Serialize)]
+struct RowPrediction<'a> {
+    example: usize,
+    terms: IndexMap<String, Answer<'a>>,
+    exact: bool,
+}
+
+/// The number of logits of each `predict`.
+fn heads(program: &Program) -> Vec<usize> {
+    let terms = |sorts: &[_]| sorts.iter().map(|&sort: &crate::data::SortId| program.sorts[sort].size()).product::<usize>();
+    program.predicts.iter().map(|predict| terms(&predict.arguments) * predict.values.len()).collect()
+}
+
+/// Logits in proportion to how often each value is among `labels`, with half a count added to each.
+fn logits<'a>(layout: &Layout, labels: impl Iterator<Item = &'a Label>) -> Vec<f32> {
+    let mut counts = vec![0.5_f32; layout.value_count()];
+    labels.for_each(|&(variable, value)| counts[layout.values(variable).start + value as usize] += 1.0);
+    let logits = layout.blocks().iter().flat_map(|block| {
+        let variables = counts[block.first_value..][..block.value_count()].chunks(block.variable_size());
+        variables.flat_map(|counts| match block.is_one_of {
+            true => counts.iter().map(|count| (count / counts.iter().sum::<f32>()).ln()).collect(),
+            false => vec![(counts[1] / counts[0]).ln()],
+        })
+    });
+    logits.collect()
+}
+
+impl Task for TableTask {
+    type Example = Row;
+    type Vocabulary = Arc<Header>;
+
+    const KIND: &str = "table";
+    const NOUN: &str = "row";
+    const BASELINES: [&str; 2] = ["constant", "commonest_row"];
+
+    fn dataset(data: &Data) -> Option<&Dataset<Row, Arc<Header>>> {
+        if let Data::Table(data) = data { Some(data) } else { None }
+    }
+
+    fn new(program: &Program, model: &ModelSettings, data: &Dataset<Row, Arc<Header>>, progress: &dyn Progress) -> Result<Self> {
+        let task = Self { header: (*data.vocabulary).clone(), features: features::choose(program, model, data, progress), baselines: Default::default() };
+        data.files().try_for_each(|rows| task.require_inputs(rows))?;
+        Ok(task)
+    }
+
+    fn count(&mut self, _: &Program, labelled: &[(&Row, &Sample)], _: &[Row]) {
+        let layout = &labelled[0].1.entry.layout;
+        let mut rows: IndexMap<&[Label], usize> = IndexMap::new();
+        labelled.iter().for_each(|(_, sample)| *rows.entry(&sample.labels).or_default() += 1);
+        let commonest = rows.iter().max_by_key(|&(labels, count)| (labels.len(), count)).map_or(&[][..], |(labels, _)| labels);
+        self.baselines = [logits(layout, labelled.iter().flat_map(|(_, sample)| &sample.labels)), logits(layout, commonest.iter())];
+    }
+
+    fn fits(&self, program: &Program) -> bool {
+        let Header { names, kinds, hierarchy } = &self.header;
+        program.settings.table().is_some()
+            && names.len() == kinds.len()
+            && hierarchy.as_ref().is_none_or(|hierarchy| hierarchy.is_coherent())
+            && self.features.iter().all(|feature| (feature.column as usize) < kinds.len())
+            && self.baselines.iter().all(|logits| logits.len() == heads(program).iter().sum::<usize>())
+    }
+
+    fn schema(&self) -> Schema {
+        table::schema(Some(&self.header))
+    }
+
+    fn read(&self, program: &Program, path: &Path, format: Option<&str>, progress: &dyn Progress) -> Result<Vec<Row>> {
+        let is_named = path.extension().is_some_and(|extension| Format::NAMES.iter().any(|(name, _)| extension.eq_ignore_ascii_case(name)));
+        let trained_on = program.settings.table().and_then(|table| table.format).filter(|_| !is_named);
+        let format = format.map(|name| super::folder::format_named(name, Format::NAMES)).transpose()?.or(trained_on);
+        let (mut files, header) = table::read(&[path.to_owned()], format, Some(&self.header))?;
+        let rows = files.remove(0);
+        self.require_inputs(&rows)?;
+        row_labels::validate(program, &rows)?;
+        for column in self.features.iter().map(|feature| feature.column) {
+            if let (Kind::Categories(known), Kind::Categories(all)) = (&self.header.kinds[column as usize], &header.kinds[column as usize])
+                && let Some(new) = all.names().get(known.len())
+            {
+                let message = format!("column `{}` of `{}` has categories that the model never saw, such as `{new}`", &header.names[column], path.display());
+                progress.warn(&[Diagnostic::warning(Code::Data, path, message).help("the network reads them as empty cells")]);
+            }
+        }
+        Ok(rows)
+    }
+
+    fn words(&self) -> Option<&[String]> {
+        None
+    }
+
+    fn architecture(&self, program: &Program, hidden: &[usize], _: usize) -> Architecture {
+        Architecture { classes: None, features: features::width(&self.features), hidden: hidden.to_vec(), heads: heads(program) }
+    }
+
+    fn first_logits(&self) -> Option<Vec<f32>> {
+        Some(self.baselines[0].clone())
+    }
+
+    fn inputs(&self, row: &Row, _: &Layout) -> Inputs {
+        Inputs { rows: 1, classes: Vec::new(), features: features::encode(&self.features, row) }
+    }
+
+    fn is_labelled(program: &Program, row: &Row) -> bool {
+        program.predicts.iter().flat_map(|predict| predict.labels.columns()).any(|column| !row.cell(column).is_nan())
+    }
+
+    fn labels(program: &Program, row: &Row, layout: &Layout) -> Vec<Label> {
+        row_labels::labels(program, row, layout).expect("rows are validated when they are read")
+    }
+
+    fn validation_scores(_: &Program, _: &Row, sample: &Sample, probabilities: &[f64]) -> Vec<f64> {
+        metrics::brier_score(&sample.entry.layout, &sample.labels, probabilities).into_iter().collect()
+    }
+
+    fn baselines(&self, _: &Row, layout: &Layout) -> [Beliefs; 2] {
+        self.baselines.each_ref().map(|logits| {
+            let (mut rest, blocks) = (logits.as_slice(), &layout.blocks()[..layout.blocks().len() - 1]);
+            Beliefs::new(layout, blocks.iter().filter_map(|block| rest.split_off(..block.rows * block.width)))
+        })
+    }
+
+    fn tally<'a>(&'a self, _: &'a Program) -> impl Tally<Row> + 'a {
+        metrics::RowTally::default()
+    }
+
+    fn term_name(&self, program: &Program, outcome: &Outcome<Row>, predict: PredictId, row: usize) -> String {
+        program.term_name(predict, &outcome.grounding.layout.arguments(predict, row))
+    }
+
+    fn predictions<'a>(&'a self, program: &'a Program, outcome: &Outcome<'a, Row>, top: usize) -> Vec<impl Serialize + 'a> {
+        let terms = program.predict_ids().flat_map(|id| (0..outcome.grounding.layout.block(id).rows).map(move |row| (id, row)));
+        let terms = terms.map(|(id, row)| (self.term_name(program, outcome, id, row), outcome.answer(program, id, row, top))).collect();
+        vec![RowPrediction { example: outcome.example.number, terms, exact: outcome.posterior.is_exact }]
+    }
+}
+
+impl TableTask {
+    fn require_inputs(&self, rows: &[Row]) -> Result<()> {
+        let Some(first) = rows.first() else { return Ok(()) };
+        self.features.iter().try_for_each(|feature| first.table.require(ColumnId(feature.column), "the model reads"))
+    }
+}

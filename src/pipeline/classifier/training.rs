@@ -1,0 +1,215 @@
+//! A project's training examples, grounded and compiled for its logic loss.
+
+use std::sync::Arc;
+
+use rand::seq::SliceRandom;
+use rayon::prelude::*;
+
+use super::evaluate::broken_by_labels;
+use super::task::Task;
+use super::train::Stopwatch;
+use crate::check::program::Program;
+use crate::check::settings::{EmbedderForm, Logic, ModelSettings, TrainSettings};
+use crate::diagnostic::{Code, Diagnostic, Result, counted};
+use crate::neural::embedder::{Embedder, Lesson};
+use crate::neural::{Circuits, Device, Evidence, LogicLoss, Mlp, Sample, Stream, Trained, Trainer, VectorTable};
+use crate::pipeline::{Cut, Dataset, Preparer, Project};
+use crate::progress::{Progress, Silent};
+use crate::reason::{Beliefs, Catalog, Entry, Label, Query, is_possible, posteriors};
+
+/// The most weights that a network may have: 2 GB, and four times that while it trains.
+const MAX_WEIGHTS: usize = 500_000_000;
+
+pub struct Training<'a, T: Task> {
+    program: &'a Program,
+    data: &'a Dataset<T::Example, T::Vocabulary>,
+    pub(super) model: &'a ModelSettings,
+    pub(super) task: T,
+    /// The training file, then the validation file if there is one.
+    examples: Vec<&'a T::Example>,
+    pub samples: Vec<Sample>,
+    pub catalog: Catalog,
+    split: Split,
+}
+
+/// Numbers of samples.
+struct Split {
+    labelled: Vec<usize>,
+    unlabelled: Vec<usize>,
+    validation: Vec<usize>,
+}
+
+impl<'a, T: Task> Training<'a, T> {
+    pub fn prepare(project: &'a Project, progress: &dyn Progress, stopwatch: &mut Stopwatch) -> Result<Self> {
+        let (program, settings) = (&project.program, &project.program.settings);
+        let data = T::dataset(project.require_data()?).ok_or_else(|| project.lacks(T::KIND, &format!("data {} {{ ... }}", T::KIND)))?;
+        let target = program.predicts.first().map_or("relation", |predict| &predict.name);
+        let model = settings.model.as_ref().ok_or_else(|| project.lacks("model", &format!("model classifier: mlp for {target} {{}}")))?;
+        progress.warn(&project.warnings);
+        let mut task = T::new(program, model, data, progress)?;
+        let examples: Vec<_> = data.train.iter().chain(data.valid.iter().flatten()).collect();
+        let split = Split::new(data, &settings.train, |example| T::is_labelled(program, example));
+
+        let cut = match (settings.train.logic, settings.embedder.form) {
+            (Logic::None, _) => Cut::Nothing,
+            (Logic::Fuzzy, _) => Cut::Instances,
+            (Logic::Embedding, EmbedderForm::Gated { piece_size, .. }) => Cut::Pieces(piece_size),
+            _ => Cut::Parts,
+        };
+        let mut preparer = Preparer::new(program, cut);
+        preparer.is_for_learning = settings.train.learn_weights && settings.train.logic != Logic::Embedding;
+        progress.begin("grounding", examples.len());
+        let prepared = preparer.ground(&examples, progress, |example, grounding| {
+            let labels = T::labels(program, example, &grounding.layout);
+            let broken = broken_by_labels(grounding, &labels).count();
+            (task.inputs(example, &grounding.layout), labels, [grounding.instances.len(), broken])
+        })?;
+        let sample = |(number, (entry, (inputs, labels, counts)))| (Sample { number, entry, inputs, labels }, counts);
+        let (mut samples, counts): (Vec<_>, Vec<[usize; 2]>) = prepared.into_iter().enumerate().map(sample).unzip();
+        split.unlabelled.iter().for_each(|&number| samples[number].labels.clear());
+        if split.labelled.iter().all(|&number| samples[number].labels.is_empty()) {
+            let error = Diagnostic::error(Code::Data, &model.name.span, format!("no training {} has a label", T::NOUN));
+            return Err(error.help("label some, or raise `--labelled`").into());
+        }
+        task.count(program, &split.labelled.iter().map(|&number| (examples[number], &samples[number])).collect::<Vec<_>>(), &data.train);
+        stopwatch.lap("ground");
+        progress.begin("compiling", 1);
+        preparer.compile(examples.iter().copied().zip(samples.iter().map(|sample| &*sample.entry)))?;
+        if settings.train.logic == Logic::Conditioned {
+            let learners = samples.par_iter_mut().filter(|sample| !sample.labels.is_empty());
+            learners.for_each(|sample| drop_impossible(&preparer.catalog, &mut sample.entry, &sample.labels));
+        }
+        stopwatch.lap("compile");
+
+        let [instances, broken] = [0, 1].map(|kind| split.labelled.iter().map(|&number| counts[number][kind]).sum::<usize>());
+        let Split { labelled, unlabelled, validation } = &split;
+        progress.note(&format!("{} labelled, {} unlabelled and {} validation {}s", labelled.len(), unlabelled.len(), validation.len(), T::NOUN));
+        progress.note(&format!("the training labels break {broken} of their {}", counted(instances, "rule instance")));
+        Ok(Self { program, data, model, task, examples, samples, catalog: preparer.catalog, split })
+    }
+
+    /// `None` if the logic loss needs none, or no rule constrains any example.
+    pub fn embedder(&self, device: &Device, progress: &dyn Progress) -> Result<Option<Embedder>> {
+        if self.program.settings.train.logic != Logic::Embedding {
+            return Ok(None);
+        }
+        let samples = &self.samples.iter().collect::<Vec<_>>();
+        let lesson = Lesson { program: self.program, catalog: &self.catalog, samples, words: &self.data.words, device, progress };
+        let embedder = Embedder::train(lesson)?;
+        if let Some(embedder) = &embedder {
+            let (circuits, accuracy) = (counted(self.catalog.part_ids().len(), "distinct circuit"), 100.0 * embedder.quality.triplet_accuracy);
+            progress.note(&format!("on {circuits}, the embedder orders {accuracy:.1}% of new triplets correctly"));
+        }
+        Ok(embedder)
+    }
+
+    pub fn logic_loss<'b>(&'b self, embedder: Option<&'b Embedder>, device: &Device) -> LogicLoss<'b> {
+        match (self.program.settings.train.logic, embedder) {
+            (Logic::Exact | Logic::Fuzzy, _) => LogicLoss::LogZ(Circuits::new(&self.catalog, device)),
+            (Logic::Conditioned, _) => LogicLoss::Conditioned(Circuits::new(&self.catalog, device)),
+            (Logic::Embedding, Some(embedder)) => LogicLoss::Embedding(&self.catalog, embedder),
+            (Logic::Embedding | Logic::None, _) => LogicLoss::None,
+        }
+    }
+
+    /// The network before training.
+    pub fn network(&self, device: &Device) -> Result<Mlp> {
+        let table = self.task.words().map(|labels| VectorTable::new(&self.data.words, labels));
+        let architecture = self.task.architecture(self.program, &self.model.mlp.hidden, table.as_ref().map_or(0, |table| table.dimension));
+        if architecture.weight_count() > MAX_WEIGHTS {
+            let message = format!("the model would have {} weights, and the limit is {MAX_WEIGHTS}", architecture.weight_count());
+            return Err(Diagnostic::error(Code::Limit, &self.model.name.span, message).into());
+        }
+        let mut mlp = Mlp::new(architecture, table.as_ref(), self.program.settings.train.seed, device);
+        self.task.first_logits().into_iter().for_each(|logits| mlp.start_from(logits));
+        Ok(mlp)
+    }
+
+    pub(super) fn fit(&self, embedder: Option<&Embedder>, device: &Device, progress: &dyn Progress) -> Result<Trained> {
+        let settings = &self.program.settings.train;
+        let evidence = settings.learn_weights.then(|| self.evidence()).transpose()?;
+        let trainer = Trainer {
+            settings,
+            dropout: self.model.mlp.dropout,
+            logic: self.logic_loss(embedder, device),
+            learning: evidence.as_ref().map(|evidence| (evidence, self.program.rules.iter().map(|rule| rule.weight).collect())),
+            labelled: &self.samples_at(&self.split.labelled),
+            unlabelled: &self.samples_at(&self.split.unlabelled),
+            validate: &|trained| self.validate(trained),
+            progress,
+        };
+        trainer.train(self.network(device)?)
+    }
+
+    /// A conditioned network means little without its rules, so it is validated under them.
+    fn validate(&self, Trained { mlp, weights, .. }: &Trained) -> Vec<f64> {
+        let samples = self.samples_at(&self.split.validation);
+        let beliefs = mlp.beliefs(&samples);
+        let probabilities: Vec<_> = if self.program.settings.train.logic == Logic::Conditioned {
+            let queries: Vec<_> = samples.iter().zip(&beliefs).map(|(sample, beliefs)| Query { entry: &sample.entry, beliefs, weights }).collect();
+            posteriors(&self.catalog, &queries).into_iter().map(|posterior| posterior.marginals).collect()
+        } else {
+            beliefs.into_iter().map(|beliefs| beliefs.probabilities).collect()
+        };
+        let scores = samples.iter().zip(&probabilities);
+        scores.flat_map(|(sample, probabilities)| T::validation_scores(self.program, self.examples[sample.number], sample, probabilities)).collect()
+    }
+
+    /// The labelled examples as whole parts, whatever the logic loss has cut them into.
+    fn evidence(&self) -> Result<Evidence> {
+        let mut preparer = Preparer::new(self.program, Cut::Parts);
+        preparer.is_for_learning = true;
+        let examples = self.examples_at(&self.split.labelled);
+        let entries = preparer.ground(&examples, &Silent, |_, _| ())?;
+        preparer.compile(examples.iter().copied().zip(entries.iter().map(|(entry, ())| &**entry)))?;
+        let entries = self.split.labelled.par_iter().zip(entries).map(|(&number, (mut entry, ()))| (number, {
+            drop_impossible(&preparer.catalog, &mut entry, &self.samples[number].labels);
+            entry
+        }));
+        Ok(Evidence { entries: entries.collect(), catalog: preparer.catalog })
+    }
+
+    /// The examples to report results on, and their name.
+    pub(super) fn held_out(&self) -> (&'static str, Vec<&'a T::Example>) {
+        match &self.data.test {
+            Some(test) => ("test", test.iter().collect()),
+            None if self.split.validation.is_empty() => ("train", self.examples_at(&self.split.labelled)),
+            None => ("validation", self.examples_at(&self.split.validation)),
+        }
+    }
+
+    fn samples_at(&self, numbers: &[usize]) -> Vec<&Sample> {
+        numbers.iter().map(|&number| &self.samples[number]).collect()
+    }
+
+    fn examples_at(&self, numbers: &[usize]) -> Vec<&'a T::Example> {
+        numbers.iter().map(|&number| self.examples[number]).collect()
+    }
+}
+
+/// Labels that break a hard rule have no likelihood under the rules. Their part is left out, so
+/// its labels train by plain cross-entropy, and the example's other parts are unaffected.
+fn drop_impossible(catalog: &Catalog, entry: &mut Arc<Entry>, labels: &[Label]) {
+    let given = Beliefs::from_logs(vec![0.0; entry.layout.value_count()]).given(&entry.layout, labels);
+    let is_kept: Vec<_> = entry.placements.iter().map(|placement| is_possible(catalog, Query::new(entry, &given), placement)).collect();
+    if is_kept.contains(&false) {
+        let mut is_kept = is_kept.into_iter();
+        Arc::make_mut(entry).placements.retain(|_| is_kept.next() == Some(true));
+    }
+}
+
+impl Split {
+    /// Labels are hidden first, and the validation examples are then taken from those that keep theirs.
+    fn new<E, V>(data: &Dataset<E, V>, settings: &TrainSettings, is_labelled: impl Fn(&E) -> bool) -> Self {
+        let (mut labelled, mut unlabelled): (Vec<_>, Vec<_>) = (0..data.train.len()).partition(|&number| is_labelled(&data.train[number]));
+        labelled.shuffle(&mut Stream::Split.rng(settings.seed));
+        let share = |share: f64, count: usize| (share * count as f64).round() as usize;
+        let kept = share(settings.labelled, labelled.len()).max(1).min(labelled.len());
+        unlabelled.extend(labelled.split_off(kept));
+        let validation = match &data.valid {
+            Some(valid) => (data.train.len()..data.train.len() + valid.len()).collect(),
+            None => labelled.split_off(kept - share(settings.validation, kept).min(kept.saturating_sub(1))),
+        };
+        Self { labelled, unlabelled, validation }
+    }
+}

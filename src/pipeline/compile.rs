@@ -1,0 +1,114 @@
+//! `lensrc compile`: a DIMACS file, or a program's hard rules, as one circuit.
+
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use super::project::{Project, Request};
+use crate::circuit::Circuit;
+use crate::cnf::{Cnf, parse_dimacs};
+use crate::compile::{self, Budget, Exhausted};
+use crate::data::{Example, NoEvidence};
+use crate::diagnostic::{Code, Diagnostic, Result, closest};
+use crate::ground::{Cost, Grounder, Part, Prop, WorldVar, constraints};
+use crate::progress::Progress;
+use crate::reason::Encoding;
+use crate::source::read_text;
+
+/// Graphviz cannot lay out more than this, and nobody could read it.
+const MOST_DRAWN_NODES: usize = 2000;
+
+pub struct Formula {
+    path: PathBuf,
+    pub cnf: Cnf,
+    /// The meaning of the first variables. Any others are helpers, whose values follow from these.
+    pub names: Vec<String>,
+}
+
+impl Formula {
+    pub fn from_dimacs(path: &Path, progress: &dyn Progress) -> Result<Self> {
+        let text = read_text(path).map_err(|error| Diagnostic::io(path, "read", &error))?;
+        let mut warnings = Vec::new();
+        let cnf = parse_dimacs(path, &text, &mut warnings)?;
+        progress.warn(&warnings);
+        Ok(Self { path: path.to_owned(), cnf, names: Vec::new() })
+    }
+
+    /// The hard rules on one example, with a variable for each value. They may contradict each other.
+    pub fn from_rules(request: &Request, example: Option<&str>, progress: &dyn Progress) -> Result<Self> {
+        let project = Project::open_without_logic(request)?;
+        let (program, path) = (&project.program, request.rules.clone());
+        let example = choose(&project, example, &path)?;
+        progress.warn(&project.warnings);
+        let grounding = Grounder::new(program).ground_only(example, |rule| program.rules[rule].is_hard())?;
+        let layout = &grounding.layout;
+
+        let mut props: Vec<_> = constraints(program, &grounding.instances).into_iter().map(|constraint| constraint.prop.clone()).collect();
+        props.extend(grounding.refutations.first().map(|_| Prop::constant(false)));
+        let sizes = (0..layout.variable_count()).map(|variable| layout.values(WorldVar::new(variable)).len()).collect();
+        let part = Part::new(sizes, props.into_iter().map(|prop| (prop, Cost::HARD)).collect());
+        let is_one_of = |variable| layout.blocks()[layout.block_at(layout.values(WorldVar::new(variable)).start)].is_one_of;
+        let cnf = Encoding::with_indicators(&part, is_one_of).map_err(|exhausted| too_large(&path, exhausted))?.cnf;
+
+        let mut names = Vec::new();
+        for (id, predict) in program.predict_ids().zip(&program.predicts) {
+            for term in (0..layout.block(id).rows).map(|row| program.term_name(id, &layout.arguments(id, row))) {
+                names.extend(predict.values.iter().map(|value| if predict.sort().is_some() { format!("{term} is {value}") } else { term.clone() }));
+            }
+        }
+        names.extend(layout.uncertain().iter().map(|fact| format!("{}({})", program.columns[fact.column].name, fact.entity)));
+        Ok(Self { path, cnf, names })
+    }
+
+    pub fn compile(&self, budget: Budget) -> Result<Circuit> {
+        Ok(compile::compile(&self.cnf, budget).map_err(|exhausted| too_large(&self.path, exhausted))?)
+    }
+
+    /// Writes c2d's format, and beside it the names as `NAME.names.json` if there are any.
+    pub fn save_nnf(&self, circuit: &Circuit, path: &Path) -> Result<()> {
+        self.save(path, |file| circuit.write_nnf(file))?;
+        if self.names.is_empty() {
+            return Ok(());
+        }
+        let names: indexmap::IndexMap<_, _> = (1..).zip(&self.names).collect();
+        self.save(&path.with_extension("names.json"), |file| Ok(serde_json::to_writer_pretty(file, &names)?))
+    }
+
+    pub fn save_dot(&self, circuit: &Circuit, path: &Path) -> Result<()> {
+        if circuit.node_count() > MOST_DRAWN_NODES {
+            let message = format!("the circuit has {} nodes, and at most {MOST_DRAWN_NODES} can be drawn", circuit.node_count());
+            return Err(Diagnostic::error(Code::Limit, path, message).into());
+        }
+        self.save(path, |file| circuit.write_dot(&self.names, file))
+    }
+
+    fn save(&self, path: &Path, write: impl FnOnce(&mut BufWriter<File>) -> io::Result<()>) -> Result<()> {
+        if path.canonicalize().is_ok_and(|target| self.path.canonicalize().is_ok_and(|input| input == target)) {
+            return Err(Diagnostic::io(path, "write", &"it is the input file").into());
+        }
+        let written = File::create(path).map(|file| BufWriter::with_capacity(1 << 16, file)).and_then(|mut file| {
+            write(&mut file)?;
+            file.flush()
+        });
+        Ok(written.map_err(|error| Diagnostic::io(path, "write", &error))?)
+    }
+}
+
+fn choose<'a>(project: &'a Project, wanted: Option<&str>, path: &Path) -> Result<&'a dyn Example> {
+    if project.program.settings.data.is_none() && wanted.is_none() {
+        return Ok(&NoEvidence);
+    }
+    let examples = project.require_data()?.examples();
+    let reads_evidence = project.program.settings.scenes().is_some() || project.program.rules.iter().any(|rule| rule.is_hard() && !rule.cells.is_empty());
+    let found = examples.iter().find(|example| wanted.map_or(!reads_evidence || examples.len() == 1, |wanted| example.id() == wanted));
+    found.copied().ok_or_else(|| {
+        let message = wanted.map_or("the rules depend on the example, so one must be chosen".to_owned(), |id| format!("the data has no example `{id}`"));
+        let like = wanted.and_then(|id| closest(id, examples.iter().map(|example| example.id()))).or(examples.first().map(|example| example.id()));
+        Diagnostic::error(Code::Data, path, message).help(format!("pass an id, as in `--example {}`", like.unwrap_or_default())).into()
+    })
+}
+
+fn too_large(path: &Path, exhausted: Exhausted) -> Diagnostic {
+    let (resource, flag) = if exhausted == Exhausted::Memory { ("memory", "--memory") } else { ("time", "--timeout") };
+    Diagnostic::error(Code::Limit, path, format!("compiling `{}` needs more {resource} than its budget", path.display())).help(format!("raise `{flag}`"))
+}
