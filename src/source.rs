@@ -10,8 +10,11 @@ use std::sync::Arc;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 /// The modules of `std/`, by the name that follows `std::`.
-pub const STANDARD_LIBRARY: &[(&str, &str)] =
-    &[("hierarchy", include_str!("../std/hierarchy.lensr")), ("scene", include_str!("../std/scene.lensr")), ("spatial", include_str!("../std/spatial.lensr"))];
+pub const STANDARD_LIBRARY: &[(&str, &str)] = &[
+    ("hierarchy", include_str!("../std/hierarchy.lensr")),
+    ("scene", include_str!("../std/scene.lensr")),
+    ("spatial", include_str!("../std/spatial.lensr")),
+];
 
 /// A rule file, a module of the standard library or a command-line setting.
 #[derive(Debug)]

@@ -38,7 +38,8 @@ fn sighting(rng: &mut Pcg64Mcg) -> String {
     let dangerous = rng.random_bool(if weight > 40.0 || kind == "reptile" && legs == 0 { 0.9 } else { 0.03 });
     // Observers often fail to count legs or to take a temperature.
     let legs = if rng.random_bool(0.25) { String::new() } else { legs.to_string() };
-    let celsius = if rng.random_bool(0.25) { String::new() } else { format!("{:.1}", celsius + rng.random_range(-6.0..6.0)) };
+    let celsius =
+        if rng.random_bool(0.25) { String::new() } else { format!("{:.1}", celsius + rng.random_range(-6.0..6.0)) };
     let flags = [flies, swims, kind != "mammal", dangerous].map(|flag| if flag { "yes" } else { "no" }).join(",");
     format!("{habitat},{legs},{weight:.2},{celsius},{kind},{flags}\n")
 }

@@ -47,8 +47,11 @@ impl<'a> Block<'a> {
         self.number(key, default, "a number of 0 or more", |number| number >= 0.0)
     }
 
-    pub fn share(&mut self, key: &'static str, default: f64) -> f64 {
-        self.number(key, default, "a number from 0 up to, but not including, 1", |number| (0.0..1.0).contains(&number))
+    pub fn share(&mut self, key: &'static str) -> Option<f64> {
+        let share = self.number(key, f64::NAN, "a number from 0 up to, but not including, 1", |number| {
+            (0.0..1.0).contains(&number)
+        });
+        Some(share).filter(|share| !share.is_nan())
     }
 
     pub fn integer(&mut self, key: &'static str, default: usize, range: RangeInclusive<usize>) -> usize {

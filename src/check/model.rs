@@ -77,7 +77,13 @@ pub fn check_targets(settings: &Settings, predicts: &[Option<Predict>], diagnost
 
 /// The columns that a model of a table lists as its `inputs` must exist, and must not be its labels.
 pub fn check_inputs(settings: &Settings, columns: &[Column], diagnostics: &mut Vec<Diagnostic>) {
-    let names = Labels::from(columns.iter().filter(|column| column.arguments.is_empty()).map(|column| column.name.clone()).collect::<Vec<_>>());
+    let names = Labels::from(
+        columns
+            .iter()
+            .filter(|column| column.arguments.is_empty())
+            .map(|column| column.name.clone())
+            .collect::<Vec<_>>(),
+    );
     for (name, span) in settings.model.iter().flat_map(|model| model.columns.iter().flatten()) {
         diagnostics.push(match names.find(name) {
             Lookup::Found(index) => match &columns[index as usize] {
@@ -86,7 +92,8 @@ pub fn check_inputs(settings: &Settings, columns: &[Column], diagnostics: &mut V
                 }
                 _ => continue,
             },
-            _ => Diagnostic::error(Code::Setting, span, format!("the table has no column `{name}`")).suggest(closest(name, names.names().iter().cloned())),
+            _ => Diagnostic::error(Code::Setting, span, format!("the table has no column `{name}`"))
+                .suggest(closest(name, names.names().iter().cloned())),
         });
     }
 }

@@ -56,7 +56,7 @@ impl<'a> Names<'a> {
             predicts: Vec::new(),
             doubtful: FxHashSet::default(),
             has_broken_predict: false,
- is_open: schema.is_open,
+            is_open: schema.is_open,
         };
         for (module, declaration) in modules.declarations() {
             names.declare(module, declaration, schema.sorts.len(), diagnostics);

@@ -50,7 +50,9 @@ impl Program {
 }
 
 pub(super) fn term_name(predict: &Predict, sorts: &[Sort], arguments: &[u32]) -> String {
-    let name = |(&sort, &value): (&SortId, &u32)| sorts[sort].names().get(value as usize).map_or_else(|| value.to_string(), String::clone);
+    let name = |(&sort, &value): (&SortId, &u32)| {
+        sorts[sort].names().get(value as usize).map_or_else(|| value.to_string(), String::clone)
+    };
     let names: Vec<_> = predict.arguments.iter().zip(arguments).map(name).collect();
     if names.is_empty() { predict.name.clone() } else { format!("{}({})", predict.name, names.join(", ")) }
 }

@@ -71,6 +71,8 @@ pub struct ModelSettings {
 pub struct MlpSettings {
     pub hidden: Vec<usize>,
     pub dropout: f64,
+    /// `None` leaves it to the kind of data.
+    pub input_dropout: Option<f64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -117,6 +119,8 @@ pub struct TrainSettings {
     /// How fast weights shrink, per epoch at the peak rate.
     pub weight_decay: f64,
     pub validation: f64,
+    /// Whether to train again, with the validation examples too, once they have chosen the epoch.
+    pub refit: bool,
     pub labelled: f64,
     pub seed: u64,
 }
@@ -132,7 +136,13 @@ pub enum Logic {
 }
 
 impl Logic {
-    pub const NAMES: &[(&str, Self)] = &[("none", Self::None), ("embedding", Self::Embedding), ("exact", Self::Exact), ("conditioned", Self::Conditioned), ("fuzzy", Self::Fuzzy)];
+    pub const NAMES: &[(&str, Self)] = &[
+        ("none", Self::None),
+        ("embedding", Self::Embedding),
+        ("exact", Self::Exact),
+        ("conditioned", Self::Conditioned),
+        ("fuzzy", Self::Fuzzy),
+    ];
 }
 
 const DATA_KINDS: [&str; 2] = ["scenes", "table"];
@@ -159,9 +169,10 @@ impl Settings {
         let data = declared.data.map(|data| read_data(data, aimed_at(["data"; 2]), diagnostics));
         let data = data.or(declared.broken_data);
         let is_table = data.as_ref().is_some_and(|data| matches!(data.kind, DataKind::Table(_)));
-        let model = declared.model.map(|model| read_model(model, is_table, aimed_at(["model", &model.name.text]), diagnostics));
+        let model =
+            declared.model.map(|model| read_model(model, is_table, aimed_at(["model", &model.name.text]), diagnostics));
         let embedder = read_embedder(Block::new("embedder", declared.embedder, aimed_at(["embedder"; 2]), diagnostics));
-        let train = read_train(Block::new("train", declared.train, aimed_at(["train"; 2]), diagnostics));
+        let train = read_train(Block::new("train", declared.train, aimed_at(["train"; 2]), diagnostics), is_table);
         Self { data, model, embedder, train }
     }
 
@@ -267,10 +278,19 @@ fn read_data(data: &ast::Data, overrides: Vec<&Setting>, diagnostics: &mut Vec<D
     DataSettings { span, is_intact: diagnostics.len() == errors, train, valid, test, kind }
 }
 
-fn read_model(model: &ast::Model, is_table: bool, overrides: Vec<&Setting>, diagnostics: &mut Vec<Diagnostic>) -> ModelSettings {
+fn read_model(
+    model: &ast::Model,
+    is_table: bool,
+    overrides: Vec<&Setting>,
+    diagnostics: &mut Vec<Diagnostic>,
+) -> ModelSettings {
     let is_known = is_known_kind("model", &model.kind, &MODEL_KINDS, diagnostics);
     let mut block = Block::new(&model.name.text, &model.settings, overrides, diagnostics);
-    let mlp = MlpSettings { hidden: block.integers("hidden", 1..=16_384).unwrap_or(vec![512]), dropout: block.share("dropout", 0.45) };
+    let mlp = MlpSettings {
+        hidden: block.integers("hidden", 1..=16_384).unwrap_or(vec![512]),
+        dropout: block.share("dropout").unwrap_or(0.45),
+        input_dropout: block.share("input_dropout"),
+    };
     let all = [("classes", Input::Classes), ("boxes", Input::Boxes)];
     let (inputs, columns) = match is_table {
         true => (Vec::new(), block.texts("inputs")),
@@ -305,7 +325,7 @@ fn read_embedder(mut block: Block) -> EmbedderSettings {
     settings
 }
 
-fn read_train(mut block: Block) -> TrainSettings {
+fn read_train(mut block: Block, is_table: bool) -> TrainSettings {
     let settings = TrainSettings {
         logic: block.choice("logic", Logic::Embedding, Logic::NAMES),
         logic_weight: block.non_negative("logic_weight", 0.03),
@@ -316,7 +336,8 @@ fn read_train(mut block: Block) -> TrainSettings {
         batch: block.integer("batch", 32, 1..=1_000_000),
         rate: block.positive("rate", 0.002),
         weight_decay: block.non_negative("weight_decay", 0.16),
-        validation: block.share("validation", 0.1),
+        validation: block.share("validation").unwrap_or(0.1),
+        refit: block.flag("refit", is_table),
         labelled: block.number("labelled", 1.0, "a number above 0 and at most 1", |share| share > 0.0 && share <= 1.0),
         seed: block.integer("seed", 0, 0..=(1 << 53) - 1) as u64,
     };

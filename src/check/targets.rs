@@ -13,12 +13,16 @@ pub fn bind(signature: &mut Signature, diagnostics: &mut Vec<Diagnostic>) {
     let tidy = |name: &str| name.replace(", ", ",");
     let names = Labels::from(cells.iter().map(|&id| tidy(&columns[id].name)).collect::<Vec<_>>());
     let find = |name: &str| match names.find(&tidy(name)) {
-        Lookup::Found(index) => Some(names.names()[index as usize].clone()).and_then(|name| cells.iter().copied().find(|&id| tidy(&columns[id].name) == name)),
+        Lookup::Found(index) => Some(names.names()[index as usize].clone())
+            .and_then(|name| cells.iter().copied().find(|&id| tidy(&columns[id].name) == name)),
         _ => None,
     };
     let mut targets = Vec::new();
     for predict in predicts.iter_mut().flatten() {
-        let terms = term_names(predict, sorts).take(cells.len() + 1).map(|term| term_columns(predict, &term, columns, &find)).collect();
+        let terms = term_names(predict, sorts)
+            .take(cells.len() + 1)
+            .map(|term| term_columns(predict, &term, columns, &find))
+            .collect();
         match terms {
             Ok(terms) => predict.labels = LabelSource::Columns(terms),
             Err(missing) => diagnostics.push(unlabelled(predict, &missing, &names)),
@@ -35,10 +39,17 @@ fn term_names<'a>(predict: &'a Predict, sorts: &'a [Sort]) -> impl Iterator<Item
 }
 
 /// Fails with the name of a column that is missing.
-fn term_columns(predict: &Predict, term: &str, columns: &[Column], find: &dyn Fn(&str) -> Option<ColumnId>) -> Result<TermColumns, String> {
+fn term_columns(
+    predict: &Predict,
+    term: &str,
+    columns: &[Column],
+    find: &dyn Fn(&str) -> Option<ColumnId>,
+) -> Result<TermColumns, String> {
     let classes = columns.iter().position(|column| column.kind == ColumnKind::Classes).map(ColumnId::new);
     match (predict.outcome, find(term)) {
-        (Outcome::AnyOf(LABEL), _) if let Some(classes) = classes.filter(|_| predict.arguments.is_empty()) => Ok(TermColumns::Classes(classes)),
+        (Outcome::AnyOf(LABEL), _) if let Some(classes) = classes.filter(|_| predict.arguments.is_empty()) => {
+            Ok(TermColumns::Classes(classes))
+        }
         (Outcome::OneOf(_) | Outcome::AnyOf(_), Some(column)) => Ok(TermColumns::Named(column)),
         (Outcome::Bool, Some(column)) => Ok(TermColumns::Flags(vec![column])),
         (Outcome::AnyOf(_), None) => {

@@ -15,8 +15,9 @@ pub enum Gate {
 #[derive(Clone, Debug)]
 pub struct Arithmetic {
     input_count: usize,
-    /// Each gate, and where its operands end.
+    /// Each gate with its number of operands.
     gates: Vec<(Gate, u32)>,
+    starts: Vec<u32>,
     operands: Vec<u32>,
 }
 
@@ -55,13 +56,14 @@ impl Arithmetic {
 
     /// It needs at least one [`push`](Self::push) before it is used.
     pub fn with_inputs(input_count: usize) -> Self {
-        Self { input_count, gates: Vec::new(), operands: Vec::new() }
+        Self { input_count, gates: Vec::new(), starts: Vec::new(), operands: Vec::new() }
     }
 
     /// Returns the position of the gate's value.
     pub fn push(&mut self, gate: Gate, operands: &[u32]) -> u32 {
+        self.gates.push((gate, operands.len() as u32));
+        self.starts.push(self.operands.len() as u32);
         self.operands.extend_from_slice(operands);
-        self.gates.push((gate, self.operands.len() as u32));
         self.value_count() as u32 - 1
     }
 
@@ -78,39 +80,28 @@ impl Arithmetic {
     }
 
     /// Each gate with the positions of its operands.
-    #[inline(always)]
-    pub fn gates(&self) -> impl DoubleEndedIterator<Item = (Gate, &[u32])> + ExactSizeIterator {
+    pub fn gates(&self) -> impl Iterator<Item = (Gate, &[u32])> {
         (0..self.gates.len()).map(|index| self.gate(index))
     }
 
-    #[inline(always)]
     fn gate(&self, index: usize) -> (Gate, &[u32]) {
-        let start = index.checked_sub(1).map_or(0, |previous| self.gates[previous].1);
-        let (gate, end) = self.gates[index];
-        (gate, &self.operands[start as usize..end as usize])
+        let (gate, count) = self.gates[index];
+        (gate, &self.operands[self.starts[index] as usize..][..count as usize])
     }
 
     /// Extends `values`, which holds the inputs, with the value of every gate.
     #[inline(always)]
     pub fn evaluate<S: Semiring>(&self, values: &mut Vec<S>) -> S {
         assert_eq!(values.len(), self.input_count);
-        values.reserve(self.gates.len());
-        for (gate, operands) in self.gates() {
-            let value = match (gate, operands) {
-                (Gate::Sum, []) => S::zero(),
-                (Gate::Product, []) => S::one(),
-                (_, [first, rest @ ..]) => {
-                    let mut value = values[*first as usize].clone();
-                    for &operand in rest {
-                        match gate {
-                            Gate::Sum => value.add(&values[operand as usize]),
-                            Gate::Product => value.multiply(&values[operand as usize]),
-                        }
-                    }
-                    value
-                }
+        values.resize(self.value_count(), S::zero());
+        let (values, mut rest) = (values.as_mut_slice(), self.operands.as_slice());
+        for (position, &(gate, count)) in (self.input_count..).zip(&self.gates) {
+            let operands;
+            (operands, rest) = rest.split_at(count as usize);
+            values[position] = match gate {
+                Gate::Sum => fold(operands, values, S::zero, S::add),
+                Gate::Product => fold(operands, values, S::one, S::multiply),
             };
-            values.push(value);
         }
         values[values.len() - 1].clone()
     }
@@ -123,20 +114,21 @@ impl Arithmetic {
         flows.clear();
         flows.resize(values.len() - 1, S::zero());
         flows.push(S::one());
-        for (index, (gate, operands)) in self.gates().enumerate().rev() {
-            let (flow, value) = (flows[self.input_count + index], values[self.input_count + index]);
+        let (flows, mut rest) = (flows.as_mut_slice(), self.operands.as_slice());
+        for (index, &(gate, count)) in self.gates.iter().enumerate().rev() {
+            let (operands, position);
+            ((rest, operands), position) = (rest.split_at(rest.len() - count as usize), self.input_count + index);
+            let flow = flows[position];
             if gate == Gate::Product {
-                for &operand in operands {
-                    flows[operand as usize].add(&flow);
-                }
+                for_each(operands, #[inline(always)] |operand| flows[operand].add(&flow));
                 continue;
             }
-            let per_unit = flow.over(value);
-            for &operand in operands {
-                let mut share = values[operand as usize];
+            let per_unit = flow.over(values[position]);
+            for_each(operands, #[inline(always)] |operand| {
+                let mut share = values[operand];
                 share.multiply(&per_unit);
-                flows[operand as usize].add(&share);
-            }
+                flows[operand].add(&share);
+            });
         }
     }
 
@@ -152,5 +144,30 @@ impl Arithmetic {
             }
         }
         inputs
+    }
+}
+
+#[inline(always)]
+fn fold<S: Clone>(operands: &[u32], values: &[S], empty: impl Fn() -> S, combine: impl Fn(&mut S, &S)) -> S {
+    let Some((&first, rest)) = operands.split_first() else { return empty() };
+    let mut value = values[first as usize].clone();
+    for_each(rest, #[inline(always)] |operand| combine(&mut value, &values[operand]));
+    value
+}
+
+/// Most gates have two or three operands, and a loop would cost more than their arithmetic.
+#[inline(always)]
+fn for_each(operands: &[u32], mut visit: impl FnMut(usize)) {
+    match *operands {
+        [a] => visit(a as usize),
+        [a, b] => {
+            visit(a as usize);
+            visit(b as usize);
+        }
+        _ => {
+            for &operand in operands {
+                visit(operand as usize);
+            }
+        }
     }
 }

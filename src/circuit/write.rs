@@ -16,10 +16,18 @@ pub struct Size {
 
 impl Circuit {
     pub fn size(&self) -> Size {
-        let is_free = |node: Node| matches!(node, Node::Free(_));
-        let free = self.nodes().filter(|&node| is_free(node)).count();
-        let smoothing = self.children.iter().filter(|&&child| is_free(self.node(child))).count();
-        Size { nodes: self.node_count() + 2 * free, edges: self.edge_count() + 2 * free, unsmoothed_edges: self.edge_count() - smoothing }
+        let (mut is_smoothing, mut free, mut smoothing) = (Vec::with_capacity(self.node_count()), 0, 0);
+        for node in self.nodes() {
+            let own = node.children().iter().filter(|child| is_smoothing[child.index()]).count();
+            is_smoothing.push(matches!(node, Node::Free(_)) || own > 0 && own == node.children().len());
+            free += usize::from(matches!(node, Node::Free(_)));
+            smoothing += own;
+        }
+        Size {
+            nodes: self.node_count() + 2 * free,
+            edges: self.edge_count() + 2 * free,
+            unsmoothed_edges: self.edge_count() - smoothing,
+        }
     }
 
     pub fn write_nnf(&self, output: &mut impl Write) -> io::Result<()> {
@@ -59,7 +67,9 @@ impl Circuit {
     /// Variables beyond `names` are shown by number.
     pub fn write_dot(&self, names: &[String], output: &mut impl Write) -> io::Result<()> {
         // Graphviz would read a backslash or an ampersand in a name as markup.
-        let escape = |name: &String| name.replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;").replace(char::is_control, " ");
+        let escape = |name: &String| {
+            name.replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;").replace(char::is_control, " ")
+        };
         let name = |var: Var| names.get(var.index()).map_or_else(|| format!("x{}", var.0 + 1), escape);
         let literal = |lit: Lit| format!("{}{}", if lit.is_positive() { "" } else { "not " }, name(lit.var()));
         writeln!(output, "digraph circuit {{")?;

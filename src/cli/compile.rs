@@ -49,7 +49,9 @@ pub struct Compile {
 
 pub fn execute(options: &Compile, terminal: &Terminal) -> Result<()> {
     let formula = match options.input.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("lensr")) {
-        true => Formula::from_rules(&options.program.request(&options.input, &[])?, options.example.as_deref(), terminal)?,
+        true => {
+            Formula::from_rules(&options.program.request(&options.input, &[])?, options.example.as_deref(), terminal)?
+        }
         false => Formula::from_dimacs(&options.input, terminal)?,
     };
     let deadline = Some(Instant::now() + Duration::from_secs(options.timeout.into()));
@@ -70,5 +72,7 @@ pub fn execute(options: &Compile, terminal: &Terminal) -> Result<()> {
         "names": formula.names,
     });
     let verdict = if options.verify { "; verified" } else { "" };
-    terminal.result(&result, || format!("{models} models\n{nodes} nodes and {edges} edges ({unsmoothed_edges} before smoothing){verdict}\n"))
+    terminal.result(&result, || {
+        format!("{models} models\n{nodes} nodes and {edges} edges ({unsmoothed_edges} before smoothing){verdict}\n")
+    })
 }

@@ -96,8 +96,11 @@ pub fn execute(command: &Command, device: DeviceName, terminal: &Terminal) -> Re
     match command {
         Command::Train(options) => train(options, device, terminal),
         Command::Predict { input, raw, top } => {
-            let (model, options) = (pipeline::load(&input.model, device)?, PredictOptions { is_raw: *raw, top: *top as usize });
-            model.predict_file(&input.path, input.format.as_deref(), options, terminal, &mut |lines| terminal.write(lines))
+            let (model, options) =
+                (pipeline::load(&input.model, device)?, PredictOptions { is_raw: *raw, top: *top as usize });
+            model.predict_file(&input.path, input.format.as_deref(), options, terminal, &mut |lines| {
+                terminal.write(lines)
+            })
         }
         Command::Eval(input) => evaluate(input, device, terminal),
     }

@@ -28,7 +28,11 @@ impl Terminal {
     /// Prints `value` under `--json`, and otherwise `text`.
     pub fn result(&self, value: &impl Serialize, text: impl FnOnce() -> String) -> Result<()> {
         self.bar.finish_and_clear();
-        let text = if self.is_json { serde_json::to_string(value).map_err(|error| unwritable(&error))? + "\n" } else { text() };
+        let text = if self.is_json {
+            serde_json::to_string(value).map_err(|error| unwritable(&error))? + "\n"
+        } else {
+            text()
+        };
         self.write(text.as_bytes())
     }
 

@@ -5,7 +5,7 @@
 use std::ops::Range;
 
 use super::solver::Solver;
-use crate::cnf::Var;
+use crate::cnf::{Lit, Var};
 
 /// Marks a clause that has lost a literal to the assignment.
 const SHORTENED: u32 = 1 << 31;
@@ -63,6 +63,16 @@ impl Components {
 
     pub fn variables(&self, component: &Component) -> &[Var] {
         &self.variables[component.variables.clone()]
+    }
+
+    /// The open literals of a freshly split component's clause, if it has no other.
+    pub fn lone_clause(&self, component: &Component, solver: &Solver) -> Option<Vec<Lit>> {
+        let &[clause] = &self.clauses[component.clauses.clone()] else { return None };
+        let open =
+            solver.long.clause((clause & !SHORTENED) as usize).iter().copied().filter(|&lit| solver.value(lit) == 0);
+        let is_alone = open.clone().count() == component.variables.len()
+            && open.clone().all(|lit| self.frequencies[lit.var().index()] == 1);
+        is_alone.then(|| open.collect())
     }
 
     /// The height of the stacks, for [`truncate`](Self::truncate).

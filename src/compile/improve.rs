@@ -3,8 +3,8 @@
 //! A move makes one literal true and lets the solver mend what that breaks, so every step is a
 //! model, and a move can cross a constraint that no single flip could.
 
-use super::{Budget, Exhausted};
 use super::solver::Solver;
+use super::{Budget, Exhausted};
 use crate::cnf::{Cnf, Var};
 
 const MOST_SWEEPS: usize = 20;
@@ -15,7 +15,9 @@ pub fn improve(cnf: &Cnf, weights: &[f64], effort: u64) -> Result<Option<Vec<boo
     let variables: Vec<_> = (0..cnf.variable_count()).map(Var::new).collect();
     let gain = |index: usize| weights[index] - weights[index ^ 1];
     let preferred = variables.iter().map(|var| gain(var.lit(true).index()) > 0.0).collect();
-    let Some(mut solver) = Solver::solved(cnf, Some(preferred), Budget { effort, ..Budget::UNLIMITED })? else { return Ok(None) };
+    let Some(mut solver) = Solver::solved(cnf, Some(preferred), Budget { effort, ..Budget::UNLIMITED })? else {
+        return Ok(None);
+    };
     solver.appeal = (0..weights.len()).map(gain).collect();
 
     // Of several literals that exclude each other none gains alone, so all that weigh anything are tried.

@@ -5,9 +5,12 @@
 //! is exact; and it propagates only inside the component at hand, so circuits stay decomposable.
 
 mod components;
+mod elimination;
 mod improve;
 mod order;
 mod search;
+mod share;
+mod simplify;
 mod solver;
 
 use std::time::Instant;
@@ -16,7 +19,6 @@ pub use improve::improve;
 
 use crate::circuit::{Circuit, Node};
 use crate::cnf::Cnf;
-use solver::Solver;
 
 /// What one compilation may spend. Effort counts steps rather than seconds, so that whether a
 /// formula fits does not depend on the machine or its load.
@@ -46,10 +48,10 @@ pub enum Exhausted {
 }
 
 pub fn compile(cnf: &Cnf, budget: Budget) -> Result<Circuit, Exhausted> {
-    let Some(solver) = Solver::solved(cnf, None, budget)? else {
+    let Some(solver) = simplify::simplify(cnf, budget)? else {
         let mut circuit = Circuit::new(cnf.variable_count());
         circuit.push(Node::False);
         return Ok(circuit);
     };
-    search::run(solver, budget)
+    Ok(share::share(&search::run(solver, budget)?))
 }

@@ -1,47 +1,106 @@
 //! Which variables to decide first.
 //!
-//! Eliminating variables by least degree gives a tree decomposition. Deciding them in the reverse
-//! order splits the formula along that tree, which bounds the circuit by the tree's width.
+//! Deciding the variables of a tree decomposition's bags from its centre outward splits the
+//! formula along that tree, which bounds the circuit by the tree's width.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
-
+use super::elimination::{Elimination, Graph, MAX_DEGREE, eliminate};
 use super::solver::Solver;
 use crate::cnf::Var;
 
-/// Past this degree, cliques cost more to build than their order is worth.
-const MAX_DEGREE: usize = 200;
-
-/// For each variable, a rank. Higher ranks are decided first.
-pub fn ranks(solver: &mut Solver) -> Vec<u32> {
-    let mut graph = primal_graph(solver);
-    let mut ranks = vec![u32::MAX; graph.len()];
-    let mut queue: BinaryHeap<_> = graph.iter().enumerate().map(|(var, edges)| Reverse((edges.len(), var))).collect();
-    let mut next_rank = 0;
-    while let Some(Reverse((degree, var))) = queue.pop() {
-        if ranks[var] != u32::MAX || degree != graph[var].len() {
-            continue;
-        }
-        if degree > MAX_DEGREE {
-            break;
-        }
-        (ranks[var], next_rank) = (next_rank, next_rank + 1);
-        let clique = std::mem::take(&mut graph[var]);
-        for &member in &clique {
-            let edges = &mut graph[member as usize];
-            solver.effort += edges.len() as u64;
-            edges.extend(&clique);
-            edges.sort();
-            edges.dedup();
-            edges.retain(|&other| other != member && other != var as u32);
-            queue.push(Reverse((edges.len(), member as usize)));
-        }
-    }
-    ranks
+/// For each variable, how far its first bag lies from the centre. Nearer ones are decided first.
+pub fn depths(solver: &mut Solver) -> Vec<u32> {
+    let graph = primal_graph(solver);
+    let size = graph.len();
+    let (elimination, effort) = eliminate(graph);
+    solver.effort += effort;
+    Tree::new(elimination, size).depths(size)
 }
 
-fn primal_graph(solver: &Solver) -> Vec<Vec<u32>> {
-    let mut graph = vec![Vec::new(); solver.long.variable_count()];
+/// A forest of bags, with none inside its neighbour.
+struct Tree {
+    bags: Vec<Vec<u32>>,
+    neighbours: Vec<Vec<usize>>,
+}
+
+impl Tree {
+    fn new(elimination: Elimination, size: usize) -> Self {
+        let mut ranks = vec![usize::MAX; size];
+        elimination.iter().enumerate().for_each(|(rank, &(vertex, _))| ranks[vertex as usize] = rank);
+        let core = (0..size as u32).filter(|&vertex| ranks[vertex as usize] == usize::MAX).collect();
+        let mut tree = Self { bags: vec![core], neighbours: vec![Vec::new()] };
+        let mut homes = vec![0; size];
+        for (vertex, mut bag) in elimination.into_iter().rev() {
+            let parent = bag.iter().min_by_key(|&&other| ranks[other as usize]).map(|&next| homes[next as usize]);
+            if let Some(parent) = parent.filter(|&parent| tree.bags[parent].len() == bag.len()) {
+                tree.bags[parent].push(vertex);
+                homes[vertex as usize] = parent;
+                continue;
+            }
+            bag.push(vertex);
+            homes[vertex as usize] = tree.bags.len();
+            parent.into_iter().for_each(|parent| tree.neighbours[parent].push(tree.bags.len()));
+            tree.neighbours.push(parent.into_iter().collect());
+            tree.bags.push(bag);
+        }
+        tree
+    }
+
+    /// The bags that `start` reaches without entering a finished one, nearest first, each with the
+    /// place of its parent in the list.
+    fn reach(&self, start: usize, is_done: &[bool]) -> Vec<(usize, usize)> {
+        let mut reached = vec![(start, usize::MAX)];
+        let mut next = 0;
+        while let Some(&(bag, parent)) = reached.get(next) {
+            let from = reached.get(parent).map(|&(bag, _)| bag);
+            reached.extend(
+                self.neighbours[bag]
+                    .iter()
+                    .filter(|&&other| !is_done[other] && Some(other) != from)
+                    .map(|&other| (other, next)),
+            );
+            next += 1;
+        }
+        reached
+    }
+
+    /// Working along a path of n bags costs n steps at each, and cutting it in the middle multiplies
+    /// the circuit by up to 2^width. So only a piece that is long for its width is cut again.
+    fn depths(&self, size: usize) -> Vec<u32> {
+        const SHORT_PATH: f64 = 32.0;
+        let (mut depths, mut is_done) = (vec![u32::MAX; size], vec![false; self.bags.len()]);
+        let mut pending: Vec<_> = (0..self.bags.len()).rev().map(|bag| (bag, 0)).collect();
+        while let Some((start, depth)) = pending.pop() {
+            if is_done[start] {
+                continue;
+            }
+            let mut reached = self.reach(start, &is_done);
+            let mut distances = vec![0; reached.len()];
+            (1..reached.len()).for_each(|at| distances[at] = distances[reached[at].1] + 1);
+            let width = reached.iter().map(|&(bag, _)| self.bags[bag].len()).max().unwrap_or(0);
+            if depth == 0 || f64::from(distances[reached.len() - 1]) > SHORT_PATH * (width as f64).exp2() {
+                reached = vec![(centre(&reached), 0)];
+                pending.extend(self.neighbours[reached[0].0].iter().map(|&other| (other, depth + 1)));
+            }
+            for (&(bag, _), distance) in reached.iter().zip(distances) {
+                is_done[bag] = true;
+                self.bags[bag]
+                    .iter()
+                    .for_each(|&vertex| depths[vertex as usize] = depths[vertex as usize].min(depth + distance));
+            }
+        }
+        depths
+    }
+}
+
+/// The bag that splits the others most evenly.
+fn centre(reached: &[(usize, usize)]) -> usize {
+    let mut sizes = vec![1; reached.len()];
+    (1..reached.len()).rev().for_each(|at| sizes[reached[at].1] += sizes[at]);
+    reached[sizes.iter().rposition(|&size| 2 * size > reached.len()).unwrap_or(0)].0
+}
+
+fn primal_graph(solver: &Solver) -> Graph {
+    let mut graph: Graph = vec![Default::default(); solver.long.variable_count()];
     for var in (0..graph.len()).map(Var::new).filter(|&var| solver.is_open(var)) {
         let implied = [true, false].into_iter().flat_map(|sign| &solver.implied[var.lit(sign).index()]);
         graph[var.index()]
@@ -50,13 +109,13 @@ fn primal_graph(solver: &Solver) -> Vec<Vec<u32>> {
     for clause in solver.long.clauses().filter(|clause| clause.iter().all(|&lit| solver.value(lit) <= 0)) {
         let open: Vec<_> =
             clause.iter().map(|lit| lit.var()).filter(|&var| solver.is_open(var)).map(|var| var.0).collect();
-        for members in open.chunks(MAX_DEGREE) {
+        // A clause too long to be a clique is at least kept connected.
+        let mut rest = open.as_slice();
+        while rest.len() > 1 {
+            let members = &rest[..if open.len() > MAX_DEGREE { 2 } else { open.len() }];
             members.iter().for_each(|&var| graph[var as usize].extend(members.iter().filter(|&&other| other != var)));
+            rest = &rest[members.len() - 1..];
         }
-    }
-    for edges in &mut graph {
-        edges.sort_unstable();
-        edges.dedup();
     }
     graph
 }

@@ -11,6 +11,9 @@ use crate::cnf::{Lit, Var};
 /// What the cache spends on an entry besides its key.
 const ENTRY_BYTES: usize = 48;
 
+/// How many clauses one recent conflict counts for when choosing a variable.
+const CONFLICT_WEIGHT: f64 = 3.0;
+
 /// A component that is not in the cache.
 struct Task {
     component: Component,
@@ -21,9 +24,10 @@ struct Task {
 /// A task under way, and its open branch.
 struct Frame {
     task: Task,
-    /// The literal that the open branch assumes.
+    /// The literal that the first branch assumes.
     branch: Lit,
-    first_branch: Option<NodeId>,
+    /// Where the conjuncts of the second branch start, once it is open. Those of the first lie before.
+    second: Option<usize>,
     /// The heights of the stacks when the branch was opened.
     tasks: usize,
     conjuncts: usize,
@@ -33,7 +37,7 @@ struct Frame {
 struct Search {
     solver: Solver,
     components: Components,
-    ranks: Vec<u32>,
+    depths: Vec<u32>,
     circuit: Circuit,
     cache: FxHashMap<Box<[u8]>, NodeId>,
     cache_bytes: usize,
@@ -50,7 +54,7 @@ pub fn run(mut solver: Solver, budget: Budget) -> Result<Circuit, Exhausted> {
     let size = solver.long.variable_count();
     let (components, whole) = Components::new(&solver);
     let mut search = Search {
-        ranks: order::ranks(&mut solver),
+        depths: order::depths(&mut solver),
         solver,
         components,
         circuit: Circuit::new(size),
@@ -94,53 +98,102 @@ impl Search {
         assert!(is_satisfiable, "the model satisfies its own branch");
         let (tasks, conjuncts, components) = (self.tasks.len(), self.conjuncts.len(), self.components.end());
         self.open_branch(&task.component);
-        Ok(Frame { task, branch, first_branch: None, tasks, conjuncts, components })
+        Ok(Frame { task, branch, second: None, tasks, conjuncts, components })
     }
 
     /// Returns the frame if its second branch is now open.
     fn close_branch(&mut self, frame: Frame) -> Result<Option<Frame>, Exhausted> {
-        let branch = match self.conjuncts[frame.conjuncts..] {
-            [only] => only,
-            ref several => self.circuit.push(Node::And(several)),
-        };
-        self.conjuncts.truncate(frame.conjuncts);
         self.components.truncate(frame.components);
         self.solver.retract();
         let component = &frame.task.component;
-        let node = match frame.first_branch {
-            Some(first) => {
-                let branches = if frame.branch.is_positive() { [branch, first] } else { [first, branch] };
-                self.circuit.push(Node::Decision(frame.task.decision, &branches))
-            }
-            None if self.solver.assume(!frame.branch, self.components.variables(component))? => {
-                self.open_branch(component);
-                return Ok(Some(Frame { branch: !frame.branch, first_branch: Some(branch), ..frame }));
-            }
-            None => branch,
-        };
+        if frame.second.is_none() && self.solver.assume(!frame.branch, self.components.variables(component))? {
+            let second = Some(self.conjuncts.len());
+            self.open_branch(component);
+            return Ok(Some(Frame { second, ..frame }));
+        }
+        if let Some(second) = frame.second {
+            self.join_branches(&frame, second);
+        }
         self.set_scope(component, self.solver.scope - 1);
-        self.cache_bytes += frame.task.key.len() + ENTRY_BYTES;
-        self.cache.insert(frame.task.key, node);
-        self.conjuncts.push(node);
+        let node = self.conjoin(frame.conjuncts);
+        self.remember(frame.task.key, node);
+        self.add_conjunct(node);
         Ok(None)
+    }
+
+    /// Replaces the conjuncts of both branches with those that they share, and a decision between the rest.
+    fn join_branches(&mut self, frame: &Frame, second: usize) {
+        let mut branches = [self.conjuncts.split_off(second), self.conjuncts.split_off(frame.conjuncts)];
+        if frame.branch.is_positive() {
+            branches.reverse();
+        }
+        let [high, low] = &mut branches;
+        high.sort_unstable();
+        low.sort_unstable();
+        self.conjuncts.extend(high.extract_if(.., |node| low.binary_search(node).is_ok()));
+        low.retain(|node| self.conjuncts[frame.conjuncts..].binary_search(node).is_err());
+        self.decide(frame.task.decision, [high, low]);
+    }
+
+    fn decide(&mut self, var: Var, branches: [&[NodeId]; 2]) {
+        let branches =
+            branches.map(|branch| if let [only] = *branch { only } else { self.circuit.push(Node::And(branch)) });
+        self.conjuncts.push(self.circuit.push(Node::Decision(var, &branches)));
+    }
+
+    /// A component that is one clause needs no search: its first true literal frees all later variables.
+    fn add_lone_clause(&mut self, literals: &[Lit]) {
+        let (&last, earlier) = literals.split_last().expect("a clause has literals");
+        let (mut clause, mut free) = (self.literal(last), self.free(last.var()));
+        for &lit in earlier.iter().rev() {
+            let (satisfied, waiting) = ([self.literal(lit), free], [self.literal(!lit), clause]);
+            self.decide(lit.var(), if lit.is_positive() { [&satisfied, &waiting] } else { [&waiting, &satisfied] });
+            clause = self.conjuncts.pop().expect("the decision was just pushed");
+            let own = self.free(lit.var());
+            free = self.circuit.push(Node::And(&[own, free]));
+        }
+        self.conjuncts.push(clause);
+    }
+
+    fn conjoin(&mut self, start: usize) -> NodeId {
+        let node = if let [only] = self.conjuncts[start..] {
+            only
+        } else {
+            self.circuit.push(Node::And(&self.conjuncts[start..]))
+        };
+        self.conjuncts.truncate(start);
+        node
+    }
+
+    /// Conjunctions are kept flat, so that whatever two branches share can be seen.
+    fn add_conjunct(&mut self, node: NodeId) {
+        match self.circuit.node(node) {
+            Node::And(children) => self.conjuncts.extend(children),
+            _ => self.conjuncts.push(node),
+        }
     }
 
     /// Records the literals just assigned, and finds or queues each component that remains.
     fn open_branch(&mut self, parent: &Component) {
         for index in 0..self.solver.latest().len() {
-            let lit = self.solver.latest()[index];
-            self.add_leaf(lit.index(), Node::Literal(lit));
+            let node = self.literal(self.solver.latest()[index]);
+            self.conjuncts.push(node);
         }
         let mut found = std::mem::take(&mut self.found);
         self.components.split(parent, &mut self.solver, &mut found);
         for component in found.drain(..) {
             if let &[var] = self.components.variables(&component) {
-                self.add_leaf(2 * self.circuit.variable_count() + var.index(), Node::Free(var));
+                let node = self.free(var);
+                self.conjuncts.push(node);
                 continue;
             }
             self.components.key(&component, &mut self.key);
             match self.cache.get(self.key.as_slice()) {
-                Some(&node) => self.conjuncts.push(node),
+                Some(&node) => self.add_conjunct(node),
+                None if let Some(literals) = self.components.lone_clause(&component, &self.solver) => {
+                    self.add_lone_clause(&literals);
+                    self.remember(self.key.as_slice().into(), self.conjuncts[self.conjuncts.len() - 1]);
+                }
                 None => self.tasks.push(Task {
                     decision: self.choose(&component),
                     key: self.key.as_slice().into(),
@@ -151,13 +204,30 @@ impl Search {
         self.found = found;
     }
 
-    fn add_leaf(&mut self, slot: usize, leaf: Node) {
-        self.conjuncts.push(*self.leaves[slot].get_or_insert_with(|| self.circuit.push(leaf)));
+    fn remember(&mut self, key: Box<[u8]>, node: NodeId) {
+        self.cache_bytes += key.len() + ENTRY_BYTES;
+        self.cache.insert(key, node);
     }
 
+    fn literal(&mut self, lit: Lit) -> NodeId {
+        *self.leaves[lit.index()].get_or_insert_with(|| self.circuit.push(Node::Literal(lit)))
+    }
+
+    fn free(&mut self, var: Var) -> NodeId {
+        *self.leaves[2 * self.circuit.variable_count() + var.index()]
+            .get_or_insert_with(|| self.circuit.push(Node::Free(var)))
+    }
+
+    /// Among the variables nearest the decomposition's centre, the one in most clauses and recent conflicts.
     fn choose(&self, component: &Component) -> Var {
-        let score = |var: &Var| (self.ranks[var.index()], self.components.frequencies[var.index()]);
-        self.components.variables(component).iter().copied().max_by_key(score).expect("a component has variables")
+        let variables = self.components.variables(component);
+        let nearest = variables.iter().map(|var| self.depths[var.index()]).min();
+        let score = |var: Var| {
+            f64::from(self.components.frequencies[var.index()]) + CONFLICT_WEIGHT * self.solver.activity.recent(var)
+        };
+        let scores =
+            variables.iter().filter(|var| Some(self.depths[var.index()]) == nearest).map(|&var| (score(var), var));
+        scores.max_by(|left, right| left.0.total_cmp(&right.0)).expect("a component has variables").1
     }
 
     fn set_scope(&mut self, component: &Component, scope: u32) {

@@ -68,7 +68,9 @@ impl<'a> Evaluator<'a> {
         };
         match step.source {
             Source::Partners(_, end) => layout.partners(end, known).all(&mut try_value),
-            Source::Related(column, _) if let Some(values) = example.related(column, known) => values.iter().copied().all(&mut try_value),
+            Source::Related(column, _) if let Some(values) = example.related(column, known) => {
+                values.iter().copied().all(&mut try_value)
+            }
             _ => (0..size as u32).all(&mut try_value),
         }
     }

@@ -3,8 +3,8 @@
 //! A variable that shares a term with a bound one ranges only over that one's partners, and
 //! evidence is tested as soon as its variables are bound, so most bindings are never visited.
 
-use crate::data::ColumnId;
 use crate::check::program::{Fact, Formula, Predicted, Program, Quantified, Reads, Rule, Slot, Term, Terms};
+use crate::data::ColumnId;
 
 #[derive(Default)]
 pub struct Join<'p> {
@@ -81,7 +81,11 @@ fn plan_one<'p>(program: &Program, quantified: &'p Quantified, is_forall: bool, 
         skips.into_iter().enumerate().map(|(at, skip)| (skip, skip.0.reads().slots, at < restrictions)).collect();
 
     let relations = skips.iter().filter_map(|&(skip, ..)| match skip {
-        (Formula::Fact(Fact { column, arguments }), false) if let [Term::Variable(a), Term::Variable(b)] = arguments[..] => Some((*column, a, b)),
+        (Formula::Fact(Fact { column, arguments }), false)
+            if let [Term::Variable(a), Term::Variable(b)] = arguments[..] =>
+        {
+            Some((*column, a, b))
+        }
         _ => None,
     });
     let relations: Vec<_> = relations.collect();
@@ -112,7 +116,14 @@ fn plan_one<'p>(program: &Program, quantified: &'p Quantified, is_forall: bool, 
                 (slot, Source::Partners(partner, end))
             }
             (None, Some(&(column, first, second))) => (second, Source::Related(column, first)),
-            (None, None) => (relations.iter().map(|&(_, first, _)| first).find(|first| unbound.contains(first)).unwrap_or(unbound[0]), Source::All),
+            (None, None) => (
+                relations
+                    .iter()
+                    .map(|&(_, first, _)| first)
+                    .find(|first| unbound.contains(first))
+                    .unwrap_or(unbound[0]),
+                Source::All,
+            ),
         };
         unbound.retain(|&other| other != slot);
         bound.push(slot);

@@ -146,6 +146,20 @@ impl Layout {
         self.facts().first_value + self.facts().value_count()
     }
 
+    /// The blocks that a model predicts, without that of the facts.
+    pub fn predicted(&self) -> &[Block] {
+        &self.blocks[..self.blocks.len() - 1]
+    }
+
+    pub fn logit_count(&self) -> usize {
+        self.predicted().iter().map(|block| block.rows * block.width).sum()
+    }
+
+    /// For each logit in order, the position of the value that it favours.
+    pub fn logit_positions(&self) -> impl Iterator<Item = usize> + Clone {
+        self.predicted().iter().flat_map(|block| (0..block.rows * block.width).map(|at| block.position(0, at)))
+    }
+
     /// The row of a term, or `None` if the term is unknown.
     pub fn row(&self, predict: PredictId, arguments: &[u32]) -> Option<usize> {
         match &self.block(predict).shape {
@@ -178,8 +192,10 @@ impl Layout {
     }
 
     /// Where the values of `variable` lie.
+    #[inline]
     pub fn values(&self, variable: WorldVar) -> Range<usize> {
-        let block = &self.blocks[self.blocks.partition_point(|block| block.first_variable <= variable.index()) - 1];
+        let later = self.blocks[1..].iter().take_while(|block| block.first_variable <= variable.index());
+        let block = later.last().unwrap_or(&self.blocks[0]);
         let start = block.first_value + (variable.index() - block.first_variable) * block.variable_size();
         start..start + block.variable_size()
     }

@@ -8,12 +8,14 @@ mod prop;
 
 use std::collections::BTreeSet;
 
-use rustc_hash::FxHashMap;
 use evaluate::{Evaluator, MAX_ATOMS, MAX_BINDINGS};
 use join::Join;
 pub use layout::{Block, Layout, UncertainFact};
-pub use parts::{Constraint, Cost, Occurrence, Part, constraints, independent, occurrence, occurrence_for_learning, pieces};
+pub use parts::{
+    Constraint, Cost, Occurrence, Part, constraints, independent, occurrence, occurrence_for_learning, pieces,
+};
 pub use prop::{Prop, WorldVar};
+use rustc_hash::FxHashMap;
 
 use crate::check::program::{Formula, Program, Rule, RuleId, Variable};
 use crate::data::{Example, SortId};
@@ -90,7 +92,8 @@ impl<'p> Grounder<'p> {
             if rule.cells.iter().any(|&cell| example.fact(cell, &[]).is_nan()) {
                 continue;
             }
-            let mut evaluator = Evaluator::new(self.program, example, &layout, &rule.variables, &self.joins[id.index()]);
+            let mut evaluator =
+                Evaluator::new(self.program, example, &layout, &rule.variables, &self.joins[id.index()]);
             evaluator.for_each_binding(&rule.formula, &mut |evaluator| {
                 let atoms = evaluator.atoms;
                 let prop = evaluator.formula(&rule.formula.body);

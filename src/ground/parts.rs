@@ -204,14 +204,21 @@ fn canonical(group: &[Constraint], tag: impl Fn(&Constraint) -> Option<RuleId>) 
         let inside = (0..groups.len()).filter(|&group| groups[group].is_subset(values));
         Prop::is(WorldVar::new(index), ValueSet::of(groups.len(), inside))
     };
-    constraints.extend(shared.iter().map(|constraint| (constraint.prop.map_atoms(&rename), constraint.cost, tag(constraint))));
+    constraints
+        .extend(shared.iter().map(|constraint| (constraint.prop.map_atoms(&rename), constraint.cost, tag(constraint))));
     constraints.sort_unstable();
     constraints.dedup_by(|next, kept| {
-        (next.0 == kept.0 && next.2.or(kept.2).is_none()).then(|| kept.1 = Cost::new(kept.1.weight() + next.1.weight())).is_some()
+        (next.0 == kept.0 && next.2.or(kept.2).is_none())
+            .then(|| kept.1 = Cost::new(kept.1.weight() + next.1.weight()))
+            .is_some()
     });
 
     Occurrence {
-        part: Part { sizes: variables.values().map(|(groups, _)| groups.len()).collect(), learned: constraints.iter().filter_map(|&(.., rule)| rule).collect(), constraints: constraints.into_iter().map(|(prop, cost, _)| (prop, cost)).collect() },
+        part: Part {
+            sizes: variables.values().map(|(groups, _)| groups.len()).collect(),
+            learned: constraints.iter().filter_map(|&(.., rule)| rule).collect(),
+            constraints: constraints.into_iter().map(|(prop, cost, _)| (prop, cost)).collect(),
+        },
         variables: variables.into_iter().map(|(variable, (groups, _))| (variable, groups)).collect(),
         chief_rule: ties.iter().max_by_key(|(_, atoms)| atoms).map_or(group[0].rule, |&(rule, _)| rule),
     }

@@ -70,7 +70,13 @@ impl<'a> Batch<'a> {
 
     /// Where the values of each of an example's blocks lie in the batch.
     pub fn ranges(&self, example: usize) -> impl Iterator<Item = Range<usize>> {
-        self.samples[example].entry.layout.blocks().iter().zip(&self.starts[example]).map(|(block, &start)| start..start + block.value_count())
+        self.samples[example]
+            .entry
+            .layout
+            .blocks()
+            .iter()
+            .zip(&self.starts[example])
+            .map(|(block, &start)| start..start + block.value_count())
     }
 
     /// The log probability of every value, as one column.

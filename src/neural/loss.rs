@@ -24,13 +24,21 @@ pub enum LogicLoss<'a> {
 
 impl LogicLoss<'_> {
     /// `None` if the batch has nothing to learn from. `weights` are the rules', if they are being learned.
-    pub(super) fn total(&self, logic_weight: f64, weights: &[f64], batch: &Batch, logits: &[Tensor<2>]) -> Option<Tensor<1>> {
+    pub(super) fn total(
+        &self,
+        logic_weight: f64,
+        weights: &[f64],
+        batch: &Batch,
+        logits: &[Tensor<2>],
+    ) -> Option<Tensor<1>> {
         logits.first()?;
         let logs = batch.log_probabilities(logits);
         let (terms, scale) = (labelled_terms(batch), logic_weight / batch.samples.len() as f64);
         let logic = match self {
             LogicLoss::None => None,
-            LogicLoss::LogZ(circuits) => circuits.log_z(batch, logs.clone(), &vec![-scale; batch.samples.len()], weights),
+            LogicLoss::LogZ(circuits) => {
+                circuits.log_z(batch, logs.clone(), &vec![-scale; batch.samples.len()], weights)
+            }
             LogicLoss::Conditioned(circuits) => return conditioned(circuits, scale, weights, batch, logs, &terms),
             LogicLoss::Embedding(..) if batch.samples.iter().all(|sample| sample.entry.placements.is_empty()) => None,
             LogicLoss::Embedding(catalog, embedder) => Some(embedder.loss(catalog, batch, logs.clone().exp()) * scale),
@@ -48,7 +56,9 @@ impl LogicLoss<'_> {
     /// The gradient of [`value`](Self::value) by each of the network's named weights.
     pub fn gradients(&self, logic_weight: f64, mlp: &Mlp, samples: &[&Sample]) -> Vec<(String, Vec<f32>)> {
         let mut mlp = mlp.clone();
-        let Some(all) = self.without_dropout(logic_weight, &mlp, samples).map(|loss| loss.backward()) else { return Vec::new() };
+        let Some(all) = self.without_dropout(logic_weight, &mlp, samples).map(|loss| loss.backward()) else {
+            return Vec::new();
+        };
         let named = mlp.network.named_weights().into_iter();
         named.filter_map(|(name, weights)| Some((name, numbers(weights.val().grad(&all)?)))).collect()
     }
@@ -62,7 +72,9 @@ impl LogicLoss<'_> {
 /// The block and the position in the batch of each label.
 fn labels<'a>(batch: &'a Batch) -> impl Iterator<Item = (usize, usize)> + 'a {
     batch.samples.iter().enumerate().flat_map(move |(example, sample)| {
-        sample.labels.iter().map(move |&(variable, value)| batch.locate(example, sample.entry.layout.values(variable).start + value as usize))
+        sample.labels.iter().map(move |&(variable, value)| {
+            batch.locate(example, sample.entry.layout.values(variable).start + value as usize)
+        })
     })
 }
 
@@ -70,7 +82,11 @@ fn labels<'a>(batch: &'a Batch) -> impl Iterator<Item = (usize, usize)> + 'a {
 fn labelled_terms(batch: &Batch) -> Vec<f64> {
     let mut terms = vec![0.0; batch.blocks().len()];
     labels(batch).for_each(|(block, _)| terms[block] += 1.0);
-    terms.iter_mut().zip(batch.blocks()).filter(|(_, block)| !block.is_one_of).for_each(|(terms, block)| *terms /= block.width as f64);
+    terms
+        .iter_mut()
+        .zip(batch.blocks())
+        .filter(|(_, block)| !block.is_one_of)
+        .for_each(|(terms, block)| *terms /= block.width as f64);
     terms
 }
 
@@ -85,9 +101,17 @@ fn cross_entropy(labels: impl Iterator<Item = (usize, f64)>, batch: &Batch, logs
 
 /// −ln p(labels | x, rules) = cross-entropy + ln Z − ln Z given the labels. The last term sums over
 /// whatever has no label.
-fn conditioned(circuits: &Circuits, scale: f64, weights: &[f64], batch: &Batch, logs: Tensor<2>, terms: &[f64]) -> Option<Tensor<1>> {
+fn conditioned(
+    circuits: &Circuits,
+    scale: f64,
+    weights: &[f64],
+    batch: &Batch,
+    logs: Tensor<2>,
+    terms: &[f64],
+) -> Option<Tensor<1>> {
     // One factor for all heads, or the three terms would no longer form a likelihood.
-    let mean = terms.iter().filter(|&&terms| terms > 0.0).count() as f64 / terms.iter().sum::<f64>().max(f64::MIN_POSITIVE);
+    let mean =
+        terms.iter().filter(|&&terms| terms > 0.0).count() as f64 / terms.iter().sum::<f64>().max(f64::MIN_POSITIVE);
     let (mut free, mut fixed, mut shares) = (vec![1.0; batch.value_count], vec![0.0; batch.value_count], Vec::new());
     for (example, sample) in batch.samples.iter().enumerate() {
         for (position, share) in Beliefs::shares(&sample.entry.layout, &sample.labels) {
@@ -97,7 +121,11 @@ fn conditioned(circuits: &Circuits, scale: f64, weights: &[f64], batch: &Batch, 
         }
     }
     let scales = |labelled: f64, unlabelled: f64| {
-        batch.samples.iter().map(|sample| if sample.labels.is_empty() { unlabelled } else { labelled }).collect::<Vec<_>>()
+        batch
+            .samples
+            .iter()
+            .map(|sample| if sample.labels.is_empty() { unlabelled } else { labelled })
+            .collect::<Vec<_>>()
     };
     let given = logs.clone() * matrix(free, 1, &logs.device()) + matrix(fixed, 1, &logs.device());
     sum([

@@ -8,9 +8,10 @@ use safetensors::tensor::{Dtype, SafeTensors, TensorView};
 use serde::{Deserialize, Serialize};
 
 use super::batch::{Batch, Sample};
-use super::layers::{Dense, VectorTable, Vectors, Weights, matrix, numbers, projection, weights};
+use super::layers::{Dense, VectorTable, Vectors, Weights, matrix, numbers, projection};
 use super::sparse::Rows;
 use super::{Device, Rng, Stream};
+use crate::check::settings::MlpSettings;
 use crate::reason::Beliefs;
 
 /// How many dropout masks there are to draw from.
@@ -45,6 +46,8 @@ pub(super) struct Network {
     classes: Option<ClassInput>,
     /// The hidden layers, then all heads as one.
     layers: Vec<Dense>,
+    /// Fixed logits that the heads add to. Weight decay then pulls toward these, not toward even odds.
+    prior: Option<Tensor<2>>,
 }
 
 /// The share of the first layer that reads the two class vectors.
@@ -65,25 +68,32 @@ pub struct Mlp {
 /// Masks are drawn once and picked at random, which is far cheaper than a random number for each
 /// unit, and the same on every device.
 pub(super) struct Dropout {
-    masks: Vec<Tensor<2>>,
+    /// For the input of each layer.
+    masks: Vec<Option<Tensor<2>>>,
     rng: Rng,
 }
 
 impl Dropout {
-    pub fn new(share: f64, mlp: &Mlp, seed: u64) -> Option<Self> {
+    pub fn new(settings: &MlpSettings, mlp: &Mlp, seed: u64) -> Self {
         let mut rng = Stream::Dropout.rng(seed);
-        let mut masks = |&width: &usize| {
+        let mut masks = |(width, share): (usize, f64)| {
             let numbers =
                 (0..MASKS * width).map(|_| if rng.random_bool(share) { 0.0 } else { (1.0 - share).recip() as f32 });
-            matrix(numbers.collect(), width, &mlp.device.burn)
+            (share > 0.0).then(|| matrix(numbers.collect(), width, &mlp.device.burn))
         };
-        let masks = (share > 0.0).then(|| mlp.architecture.hidden.iter().map(&mut masks).collect())?;
-        Some(Self { masks, rng })
+        let hidden = mlp.architecture.hidden.iter().map(|&width| (width, settings.dropout));
+        let masks = [(mlp.architecture.features, settings.input_dropout.unwrap_or(0.0))]
+            .into_iter()
+            .chain(hidden)
+            .map(&mut masks)
+            .collect();
+        Self { masks, rng }
     }
 
     fn apply(&mut self, layer: usize, units: Tensor<2>) -> Tensor<2> {
+        let Some(masks) = &self.masks[layer] else { return units };
         let picks = Rows::gather((0..units.dims()[0]).map(|_| self.rng.random_range(0..MASKS)));
-        units * Tensor::from_inner(picks.times(self.masks[layer].clone()))
+        units * Tensor::from_inner(picks.times(masks.clone()))
     }
 }
 
@@ -98,13 +108,13 @@ impl Mlp {
             object: projection(table.dimension, widths[1], rng, recording),
         });
         let layers = widths.windows(2).map(|pair| Dense::new(pair[0], pair[1], rng, recording)).collect();
-        Self { architecture, network: Network { classes, layers }, device: device.clone() }
+        Self { architecture, network: Network { classes, layers, prior: None }, device: device.clone() }
     }
 
     /// Makes `logits` the untrained network's answer, so that it need not first learn what is common.
     pub fn start_from(&mut self, logits: Vec<f32>) {
-        let (width, last) = (logits.len(), self.network.layers.len() - 1);
-        self.network.layers[last].bias = weights(logits, width, &self.device.recording());
+        let width = logits.len();
+        self.network.prior = Some(matrix(logits, width, &self.device.recording()));
     }
 
     /// The bare network's beliefs about each sample.
@@ -127,18 +137,21 @@ impl Mlp {
         if batch.rows() == 0 {
             return Vec::new();
         }
-        let Network { classes, layers } = &self.network;
+        let Network { classes, layers, prior } = &self.network;
         let features = batch.samples.iter().flat_map(|sample| &sample.inputs.features).copied().collect();
-        let mut units = layers[0].forward(matrix(features, self.architecture.features, &layers[0].bias.val().device()));
-        if let Some(classes) = classes {
-            units = units + classes.forward(batch);
-        }
-        for (index, layer) in layers[1..].iter().enumerate() {
-            units = relu(units);
+        let mut units = matrix(features, self.architecture.features, &layers[0].bias.val().device());
+        for (index, layer) in layers.iter().enumerate() {
+            units = if index == 0 { units } else { relu(units) };
             if let Some(dropout) = &mut dropout {
                 units = dropout.apply(index, units);
             }
             units = layer.forward(units);
+            if let (0, Some(classes)) = (index, classes) {
+                units = units + classes.forward(batch);
+            }
+        }
+        if let Some(prior) = prior {
+            units = units + prior.clone();
         }
         match self.architecture.heads.as_slice() {
             [_] => vec![units],
@@ -149,7 +162,9 @@ impl Mlp {
     pub fn to_safetensors(&self) -> Vec<u8> {
         let mut network = self.network.valid();
         let table = network.classes.as_ref().map(|classes| ("classes.vectors".to_owned(), classes.vectors.table()));
-        let tensors = network.named_weights().into_iter().map(|(name, weights)| (name, weights.val())).chain(table);
+        let prior = network.prior.clone().map(|prior| ("prior".to_owned(), prior));
+        let tensors =
+            network.named_weights().into_iter().map(|(name, weights)| (name, weights.val())).chain(table).chain(prior);
         let bytes = |tensor| numbers(tensor).into_iter().flat_map(f32::to_le_bytes).collect::<Vec<_>>();
         let stored: Vec<_> = tensors.map(|(name, tensor)| (name, tensor.dims().to_vec(), bytes(tensor))).collect();
         let views = stored.iter().map(|(name, shape, bytes)| {
@@ -184,7 +199,11 @@ impl Mlp {
                 bias: weights(&format!("layers.{index}.bias"), [1, pair[1]])?,
             })
         });
-        let network = Network { classes: classes.transpose()?, layers: layers.collect::<Result<_, String>>()? };
+        let network = Network {
+            classes: classes.transpose()?,
+            layers: layers.collect::<Result<_, String>>()?,
+            prior: file.tensor("prior").is_ok().then(|| tensor("prior", [1, widths[widths.len() - 1]])).transpose()?,
+        };
         Ok(Self { architecture, network, device: device.clone() })
     }
 }

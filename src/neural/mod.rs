@@ -14,11 +14,11 @@ mod train;
 
 pub use batch::{Inputs, Sample};
 pub use circuits::Circuits;
-pub use rule_weights::Evidence;
 pub use device::{Device, DeviceChoice};
 pub use layers::VectorTable;
 pub use loss::LogicLoss;
 pub use mlp::{Architecture, Mlp};
+pub use rule_weights::Evidence;
 pub use train::{Trained, Trainer};
 
 use rand::SeedableRng;

@@ -44,11 +44,14 @@ impl<'a> WeightLearner<'a> {
             Some((entry, beliefs, beliefs.given(&entry.layout, &sample.labels)))
         });
         let labelled: Vec<_> = labelled.collect();
-        let queries = labelled.iter().flat_map(|(entry, free, given)| [*free, given].map(|beliefs| Query { entry, beliefs, weights: &self.weights }));
+        let queries = labelled.iter().flat_map(|(entry, free, given)| {
+            [*free, given].map(|beliefs| Query { entry, beliefs, weights: &self.weights })
+        });
         let posteriors = posteriors(&self.evidence.catalog, &queries.collect::<Vec<_>>());
         self.steps = self.steps.saturating_add(1);
         for (rule, (weight, square)) in self.weights.iter_mut().zip(&mut self.squares).enumerate() {
-            let slope: f64 = posteriors.as_chunks().0.iter().map(|[free, given]| given.breaches[rule] - free.breaches[rule]).sum();
+            let slope: f64 =
+                posteriors.as_chunks().0.iter().map(|[free, given]| given.breaches[rule] - free.breaches[rule]).sum();
             *square = MEMORY * *square + (1.0 - MEMORY) * slope * slope;
             let size = (*square / (1.0 - MEMORY.powi(self.steps))).sqrt() + 1e-8;
             *weight = (*weight - PEAK_RATE * pace * slope / size).max(LIGHTEST.min(*weight));

@@ -8,7 +8,7 @@ use super::mlp::{Dropout, Mlp};
 use super::optimiser::Optimiser;
 use super::rule_weights::{Evidence, WeightLearner};
 use super::{Rng, Stream};
-use crate::check::settings::TrainSettings;
+use crate::check::settings::{MlpSettings, TrainSettings};
 use crate::diagnostic::{Code, Diagnostic, Place, Result};
 use crate::progress::Progress;
 
@@ -23,7 +23,7 @@ const FEWEST_STEPS_FOR_DECAY: usize = 100;
 
 pub struct Trainer<'a> {
     pub settings: &'a TrainSettings,
-    pub dropout: f64,
+    pub model: &'a MlpSettings,
     pub logic: LogicLoss<'a>,
     /// What to learn the rules' weights from, and their first values, if they are to be learned.
     pub learning: Option<(&'a Evidence, Vec<f64>)>,
@@ -45,7 +45,9 @@ pub struct Trained {
 impl Trainer<'_> {
     /// An epoch is one pass over all examples. The steps and their labelled examples are the same
     /// for every logic loss, so that runs differ by the loss alone.
-    pub fn train(&self, mut mlp: Mlp) -> Result<Trained> {
+    ///
+    /// Stopping at an earlier `last_epoch` does not change the schedule of the rate.
+    pub fn train(&self, mut mlp: Mlp, last_epoch: usize) -> Result<Trained> {
         let Self { settings, labelled, unlabelled, progress, .. } = *self;
         let steps = (labelled.len() + unlabelled.len()).div_ceil(settings.batch).max(FEWEST_STEPS_AN_EPOCH);
         let share = |part: usize| (settings.batch * part).div_ceil(labelled.len() + unlabelled.len());
@@ -57,18 +59,19 @@ impl Trainer<'_> {
         let wanted = if matches!(self.logic, LogicLoss::None) { 0 } else { share(unlabelled.len()) };
         let mut unlabelled = Cycle::new(unlabelled, wanted, Stream::Unlabelled.rng(settings.seed));
 
-        let mut dropout = Dropout::new(self.dropout, &mlp, settings.seed);
+        let mut dropout = Dropout::new(self.model, &mlp, settings.seed);
         // Decay is set per epoch, so that more data, which needs less of it, gets less at each step.
         let decay = settings.weight_decay / (settings.rate * steps.max(FEWEST_STEPS_FOR_DECAY) as f64);
         let mut optimiser = Optimiser::new(settings.rate, decay, steps * settings.epochs);
-        let mut choice = Choice { best_scores: Vec::new(), kept: Trained { mlp: mlp.clone(), weights: Vec::new(), epoch: 0 } };
+        let mut choice =
+            Choice { best_scores: Vec::new(), kept: Trained { mlp: mlp.clone(), weights: Vec::new(), epoch: 0 } };
         let mut learner = self.learning.clone().map(|(evidence, weights)| WeightLearner::new(evidence, weights));
-        progress.begin("training the model", steps * settings.epochs);
-        for epoch in 1..=settings.epochs {
+        progress.begin("training the model", steps * last_epoch);
+        for epoch in 1..=last_epoch {
             let mut total = None;
             for step in (epoch - 1) * steps..epoch * steps {
                 let batch = Batch::new([labelled.next(), unlabelled.next()].concat());
-                let logits = mlp.logits(&batch, dropout.as_mut());
+                let logits = mlp.logits(&batch, Some(&mut dropout));
                 if let Some(learner) = &mut learner {
                     learner.step(&batch, &batch.beliefs(&logits), optimiser.pace(step));
                 }

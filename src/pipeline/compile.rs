@@ -43,20 +43,28 @@ impl Formula {
         let grounding = Grounder::new(program).ground_only(example, |rule| program.rules[rule].is_hard())?;
         let layout = &grounding.layout;
 
-        let mut props: Vec<_> = constraints(program, &grounding.instances).into_iter().map(|constraint| constraint.prop.clone()).collect();
+        let mut props: Vec<_> =
+            constraints(program, &grounding.instances).into_iter().map(|constraint| constraint.prop.clone()).collect();
         props.extend(grounding.refutations.first().map(|_| Prop::constant(false)));
         let sizes = (0..layout.variable_count()).map(|variable| layout.values(WorldVar::new(variable)).len()).collect();
         let part = Part::new(sizes, props.into_iter().map(|prop| (prop, Cost::HARD)).collect());
-        let is_one_of = |variable| layout.blocks()[layout.block_at(layout.values(WorldVar::new(variable)).start)].is_one_of;
+        let is_one_of =
+            |variable| layout.blocks()[layout.block_at(layout.values(WorldVar::new(variable)).start)].is_one_of;
         let cnf = Encoding::with_indicators(&part, is_one_of).map_err(|exhausted| too_large(&path, exhausted))?.cnf;
 
         let mut names = Vec::new();
         for (id, predict) in program.predict_ids().zip(&program.predicts) {
             for term in (0..layout.block(id).rows).map(|row| program.term_name(id, &layout.arguments(id, row))) {
-                names.extend(predict.values.iter().map(|value| if predict.sort().is_some() { format!("{term} is {value}") } else { term.clone() }));
+                names.extend(
+                    predict.values.iter().map(|value| {
+                        if predict.sort().is_some() { format!("{term} is {value}") } else { term.clone() }
+                    }),
+                );
             }
         }
-        names.extend(layout.uncertain().iter().map(|fact| format!("{}({})", program.columns[fact.column].name, fact.entity)));
+        names.extend(
+            layout.uncertain().iter().map(|fact| format!("{}({})", program.columns[fact.column].name, fact.entity)),
+        );
         Ok(Self { path, cnf, names })
     }
 
@@ -76,7 +84,8 @@ impl Formula {
 
     pub fn save_dot(&self, circuit: &Circuit, path: &Path) -> Result<()> {
         if circuit.node_count() > MOST_DRAWN_NODES {
-            let message = format!("the circuit has {} nodes, and at most {MOST_DRAWN_NODES} can be drawn", circuit.node_count());
+            let message =
+                format!("the circuit has {} nodes, and at most {MOST_DRAWN_NODES} can be drawn", circuit.node_count());
             return Err(Diagnostic::error(Code::Limit, path, message).into());
         }
         self.save(path, |file| circuit.write_dot(&self.names, file))
@@ -99,16 +108,30 @@ fn choose<'a>(project: &'a Project, wanted: Option<&str>, path: &Path) -> Result
         return Ok(&NoEvidence);
     }
     let examples = project.require_data()?.examples();
-    let reads_evidence = project.program.settings.scenes().is_some() || project.program.rules.iter().any(|rule| rule.is_hard() && !rule.cells.is_empty());
-    let found = examples.iter().find(|example| wanted.map_or(!reads_evidence || examples.len() == 1, |wanted| example.id() == wanted));
+    let reads_evidence = project.program.settings.scenes().is_some()
+        || project.program.rules.iter().any(|rule| rule.is_hard() && !rule.cells.is_empty());
+    let found = examples
+        .iter()
+        .find(|example| wanted.map_or(!reads_evidence || examples.len() == 1, |wanted| example.id() == wanted));
     found.copied().ok_or_else(|| {
-        let message = wanted.map_or("the rules depend on the example, so one must be chosen".to_owned(), |id| format!("the data has no example `{id}`"));
-        let like = wanted.and_then(|id| closest(id, examples.iter().map(|example| example.id()))).or(examples.first().map(|example| example.id()));
-        Diagnostic::error(Code::Data, path, message).help(format!("pass an id, as in `--example {}`", like.unwrap_or_default())).into()
+        let message = wanted.map_or("the rules depend on the example, so one must be chosen".to_owned(), |id| {
+            format!("the data has no example `{id}`")
+        });
+        let like = wanted
+            .and_then(|id| closest(id, examples.iter().map(|example| example.id())))
+            .or(examples.first().map(|example| example.id()));
+        Diagnostic::error(Code::Data, path, message)
+            .help(format!("pass an id, as in `--example {}`", like.unwrap_or_default()))
+            .into()
     })
 }
 
 fn too_large(path: &Path, exhausted: Exhausted) -> Diagnostic {
     let (resource, flag) = if exhausted == Exhausted::Memory { ("memory", "--memory") } else { ("time", "--timeout") };
-    Diagnostic::error(Code::Limit, path, format!("compiling `{}` needs more {resource} than its budget", path.display())).help(format!("raise `{flag}`"))
+    Diagnostic::error(
+        Code::Limit,
+        path,
+        format!("compiling `{}` needs more {resource} than its budget", path.display()),
+    )
+    .help(format!("raise `{flag}`"))
 }

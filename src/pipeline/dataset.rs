@@ -28,7 +28,13 @@ impl<E, V> Dataset<E, V> {
     fn new(settings: &DataSettings, files: Vec<Vec<E>>, vocabulary: V, words: WordVectors) -> Self {
         let mut files = files.into_iter();
         let mut next = |file: &FileSetting| file.as_ref().and_then(|_| files.next());
-        Self { vocabulary, words, train: next(&settings.train).unwrap_or_default(), valid: next(&settings.valid), test: next(&settings.test) }
+        Self {
+            vocabulary,
+            words,
+            train: next(&settings.train).unwrap_or_default(),
+            valid: next(&settings.valid),
+            test: next(&settings.test),
+        }
     }
 
     pub fn files(&self) -> impl Iterator<Item = &Vec<E>> {
@@ -38,7 +44,11 @@ impl<E, V> Dataset<E, V> {
 
 impl Data {
     /// Whatever is missing or damaged, the schema is as exact as the rest allows.
-    pub(super) fn read(settings: &DataSettings, folder: &Path, diagnostics: &mut Vec<Diagnostic>) -> (Schema, Option<Self>) {
+    pub(super) fn read(
+        settings: &DataSettings,
+        folder: &Path,
+        diagnostics: &mut Vec<Diagnostic>,
+    ) -> (Schema, Option<Self>) {
         let mut reader = DataReader { folder, diagnostics, is_complete: true };
         match &settings.kind {
             DataKind::Scenes(scenes) => reader.scenes(settings, scenes),
@@ -108,7 +118,10 @@ impl DataReader<'_> {
     fn example_files(&mut self, data: &DataSettings) -> Vec<PathBuf> {
         if data.train.is_none() {
             self.is_complete = false;
-            self.diagnostics.extend(data.is_intact.then(|| Diagnostic::warning(Code::MissingData, &data.span, "the data has no `train` file")));
+            self.diagnostics.extend(
+                data.is_intact
+                    .then(|| Diagnostic::warning(Code::MissingData, &data.span, "the data has no `train` file")),
+            );
         }
         [&data.train, &data.valid, &data.test].into_iter().filter_map(|file| self.find(file)).collect()
     }

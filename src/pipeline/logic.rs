@@ -49,7 +49,8 @@ pub fn check(program: &Program, examples: &[&dyn Example]) -> Vec<Diagnostic> {
     // Examples that no rule tells apart are examined once, and counted.
     let mut copies = vec![0; examples.len()];
     grounder.representatives(examples.iter().copied()).into_iter().for_each(|first| copies[first] += 1);
-    let (examples, copies): (Vec<_>, Vec<usize>) = examples.iter().copied().zip(copies).filter(|&(_, copies)| copies > 0).unzip();
+    let (examples, copies): (Vec<_>, Vec<usize>) =
+        examples.iter().copied().zip(copies).filter(|&(_, copies)| copies > 0).unzip();
     let (examples, outcomes) = match first_error(&examples, examine) {
         Ok(outcomes) => (examples.as_slice(), outcomes),
         Err(error) => return error.diagnostics,

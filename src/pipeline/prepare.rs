@@ -57,10 +57,13 @@ impl<'p> Preparer<'p> {
             let grounded = first_error(&distinct, |&index| self.ground_one(chunk[index]))?;
             let mut known = vec![None; chunk.len()];
             for (&index, (grounding, occurrences)) in distinct.iter().zip(grounded) {
-                known[index] = Some((Arc::new(self.catalog.add(grounding.layout.clone(), occurrences)), Arc::new(grounding)));
+                known[index] =
+                    Some((Arc::new(self.catalog.add(grounding.layout.clone(), occurrences)), Arc::new(grounding)));
             }
             let examples: Vec<_> = chunk.iter().zip(firsts.iter().flat_map(|&first| &known[first])).collect();
-            prepared.extend(first_error(&examples, |(example, (entry, grounding))| Ok((entry.clone(), inspect(example, grounding))))?);
+            prepared.extend(first_error(&examples, |(example, (entry, grounding))| {
+                Ok((entry.clone(), inspect(example, grounding)))
+            })?);
             progress.advance(chunk.len());
         }
         Ok(prepared)
@@ -95,13 +98,24 @@ impl<'p> Preparer<'p> {
             return Ok(());
         }
         self.catalog.compile_all(self.budget()).map_err(|(part, exhausted)| {
-            let mut placements = entries.flat_map(|(example, entry)| entry.placements.iter().map(move |placement| (example, placement)));
-            let (example, placement) = placements.find(|(_, placement)| placement.part == part).expect("every part came from an entry");
-            let (resource, setting) = if exhausted == Exhausted::Effort { ("time", "compile_seconds") } else { ("memory", "compile_megabytes") };
+            let mut placements =
+                entries.flat_map(|(example, entry)| entry.placements.iter().map(move |placement| (example, placement)));
+            let (example, placement) =
+                placements.find(|(_, placement)| placement.part == part).expect("every part came from an entry");
+            let (resource, setting) = if exhausted == Exhausted::Effort {
+                ("time", "compile_seconds")
+            } else {
+                ("memory", "compile_megabytes")
+            };
             let remedy = if self.is_for_learning { "turn off `learn_weights` and train" } else { "train" };
-            too_large_part(self.grounder.program, example, placement, &format!("compiling them takes too much {resource}"))
-                .help(format!("{remedy} with `--logic fuzzy`, which compiles nothing, or raise `train.{setting}`"))
-                .into()
+            too_large_part(
+                self.grounder.program,
+                example,
+                placement,
+                &format!("compiling them takes too much {resource}"),
+            )
+            .help(format!("{remedy} with `--logic fuzzy`, which compiles nothing, or raise `train.{setting}`"))
+            .into()
         })
     }
 
@@ -111,8 +125,17 @@ impl<'p> Preparer<'p> {
     }
 }
 
-pub(super) fn too_large_part(program: &Program, example: &dyn Example, placement: &Placement, consequence: &str) -> Diagnostic {
+pub(super) fn too_large_part(
+    program: &Program,
+    example: &dyn Example,
+    placement: &Placement,
+    consequence: &str,
+) -> Diagnostic {
     let (rule, count) = (&program.rules[placement.chief_rule], placement.variables.len());
-    let message = format!("the rule `{}` ties {count} predictions together in {}, and {consequence}", rule.name, example.describe());
+    let message = format!(
+        "the rule `{}` ties {count} predictions together in {}, and {consequence}",
+        rule.name,
+        example.describe()
+    );
     Diagnostic::error(Code::Limit, &rule.span, message)
 }

@@ -62,9 +62,18 @@ impl Project {
         let key = rules.file_name().unwrap_or_default().to_string_lossy();
 
         let mut diagnostics = Vec::new();
-        let modules = Modules::load(&key, main, &|key| standard_module(key).map_or_else(|| read(&folder.join(key)), Ok), &mut diagnostics);
+        let modules = Modules::load(
+            &key,
+            main,
+            &|key| standard_module(key).map_or_else(|| read(&folder.join(key)), Ok),
+            &mut diagnostics,
+        );
         let settings = Settings::read(&modules, overrides, &mut diagnostics);
-        let (schema, data) = settings.data.as_ref().map(|settings| Data::read(settings, data.as_deref().unwrap_or(folder), &mut diagnostics)).unwrap_or_default();
+        let (schema, data) = settings
+            .data
+            .as_ref()
+            .map(|settings| Data::read(settings, data.as_deref().unwrap_or(folder), &mut diagnostics))
+            .unwrap_or_default();
         let program = check::check(&modules, settings, schema, &mut diagnostics);
         if let (Some(program), Some(Data::Table(table))) = (&program, &data) {
             let problems = table.files().filter_map(|rows| row_labels::validate(program, rows).err());
@@ -82,13 +91,19 @@ impl Project {
                 return self.lacks("data", "data scenes { train: \"train.jsonl\" }");
             }
             let missing = self.warnings.iter().filter(|warning| warning.code == Code::MissingData);
-            Error { diagnostics: missing.map(|warning| Diagnostic { severity: Severity::Error, labels: Vec::new(), ..warning.clone() }).collect() }
+            Error {
+                diagnostics: missing
+                    .map(|warning| Diagnostic { severity: Severity::Error, labels: Vec::new(), ..warning.clone() })
+                    .collect(),
+            }
         })
     }
 
     pub(super) fn lacks(&self, what: &str, example: &str) -> Error {
         let main = Path::new(&self.sources[0].1.name);
-        Diagnostic::error(Code::Declaration, main, format!("`{}` declares no {what}", main.display())).help(format!("add one, such as `{example}`")).into()
+        Diagnostic::error(Code::Declaration, main, format!("`{}` declares no {what}", main.display()))
+            .help(format!("add one, such as `{example}`"))
+            .into()
     }
 }
 

@@ -15,7 +15,9 @@ const SEPARATORS: [char; 4] = [';', '|', ',', '@'];
 pub fn validate(program: &Program, rows: &[Row]) -> Result<()> {
     let Some(first) = rows.first() else { return Ok(()) };
     for rule in &program.rules {
-        rule.cells.iter().try_for_each(|&cell| first.table.require(cell, &format!("the rule `{}` reads", rule.name)))?;
+        rule.cells
+            .iter()
+            .try_for_each(|&cell| first.table.require(cell, &format!("the rule `{}` reads", rule.name)))?;
     }
     // A file may have no labels at all, but one that has only some label columns has lost the others.
     let columns: Vec<_> = program.predicts.iter().flat_map(|predict| predict.labels.columns()).collect();
@@ -39,28 +41,46 @@ pub fn labels(program: &Program, row: &Row, layout: &Layout) -> Result<Vec<Label
     Ok(labels)
 }
 
-fn add_term(program: &Program, predict: &Predict, row: &Row, columns: &TermColumns, variable: &dyn Fn(usize) -> WorldVar, labels: &mut Vec<Label>) -> Result<()> {
-    let flags = |is_on: &dyn Fn(usize) -> bool| (0..predict.values.len()).map(|value| (variable(value), u32::from(is_on(value)))).collect::<Vec<_>>();
+fn add_term(
+    program: &Program,
+    predict: &Predict,
+    row: &Row,
+    columns: &TermColumns,
+    variable: &dyn Fn(usize) -> WorldVar,
+    labels: &mut Vec<Label>,
+) -> Result<()> {
+    let flags = |is_on: &dyn Fn(usize) -> bool| {
+        (0..predict.values.len()).map(|value| (variable(value), u32::from(is_on(value)))).collect::<Vec<_>>()
+    };
     match *columns {
         TermColumns::Flags(ref columns) => {
             for (value, &column) in columns.iter().enumerate() {
                 let Some(text) = text(row, column) else { continue };
-                let is_on = truth(&text).ok_or_else(|| row.unknown_value(column, &text, &["0".to_owned(), "1".to_owned()]))?;
+                let is_on =
+                    truth(&text).ok_or_else(|| row.unknown_value(column, &text, &["0".to_owned(), "1".to_owned()]))?;
                 labels.push((variable(value), is_on.into()));
             }
         }
         TermColumns::Classes(column) => {
             let (Some(text), Some(hierarchy)) = (text(row, column), &row.table.header.hierarchy) else { return Ok(()) };
-            let implied = hierarchy.implied(&text).map_err(|unknown| row.unknown_value(column, unknown, &predict.values))?;
+            let implied =
+                hierarchy.implied(&text).map_err(|unknown| row.unknown_value(column, unknown, &predict.values))?;
             labels.extend(flags(&|value| implied.contains(value)));
         }
         TermColumns::Named(column) => {
             let Some(text) = text(row, column) else { return Ok(()) };
-            let value = |name: &str| value(program, predict, name).ok_or_else(|| row.unknown_value(column, name, &predict.values).into());
+            let value = |name: &str| {
+                value(program, predict, name).ok_or_else(|| row.unknown_value(column, name, &predict.values).into())
+            };
             if predict.is_one_of() {
                 labels.push((variable(0), value(&text)?));
             } else {
-                let listed: Vec<_> = text.split(SEPARATORS).map(str::trim).filter(|name| !name.is_empty()).map(value).collect::<Result<_>>()?;
+                let listed: Vec<_> = text
+                    .split(SEPARATORS)
+                    .map(str::trim)
+                    .filter(|name| !name.is_empty())
+                    .map(value)
+                    .collect::<Result<_>>()?;
                 labels.extend(flags(&|value| listed.contains(&(value as u32))));
             }
         }

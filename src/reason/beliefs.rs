@@ -33,6 +33,15 @@ impl Beliefs {
         beliefs
     }
 
+    /// From the logits of all `predict`s, one after another.
+    pub fn from_flat<T: Copy + Into<f64>>(layout: &Layout, mut logits: &[T]) -> Self {
+        let blocks = layout.predicted();
+        Self::new(
+            layout,
+            blocks.iter().map(|block| logits.split_off(..block.rows * block.width).expect("each term has its logits")),
+        )
+    }
+
     pub fn from_logs(logs: Vec<f64>) -> Self {
         Self { probabilities: logs.iter().map(|log| log.exp()).collect(), logs }
     }
@@ -41,7 +50,8 @@ impl Beliefs {
     pub fn given(&self, layout: &Layout, labels: &[Label]) -> Self {
         let mut given = self.clone();
         for (position, share) in Self::shares(layout, labels) {
-            (given.probabilities[position], given.logs[position]) = (share, if share == 0.0 { f64::NEG_INFINITY } else { share.ln() });
+            (given.probabilities[position], given.logs[position]) =
+                (share, if share == 0.0 { f64::NEG_INFINITY } else { share.ln() });
         }
         given
     }

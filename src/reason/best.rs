@@ -43,7 +43,10 @@ pub fn best_world<'a>(catalog: &Catalog, Query { entry, beliefs, .. }: Query<'a>
 
 /// Whether some world that the beliefs allow keeps the placement's hard rules.
 pub fn is_possible(catalog: &Catalog, query: Query, placement: &Placement) -> bool {
-    catalog.compiled(placement.part).ok().is_none_or(|part| part.arithmetic.evaluate(&mut query.log_inputs(catalog, placement)).0 > f64::NEG_INFINITY)
+    catalog
+        .compiled(placement.part)
+        .ok()
+        .is_none_or(|part| part.arithmetic.evaluate(&mut query.log_inputs(catalog, placement)).0 > f64::NEG_INFINITY)
 }
 
 /// Draws a world exactly. Fails with a placement that is not compiled.
@@ -53,7 +56,10 @@ pub fn sample_world<'a>(catalog: &Catalog, query: Query<'a>, rng: &mut impl Rng)
     let mut noisy = |log: f64| log - (-rng.random::<f64>().ln()).ln();
     let mut draws = Beliefs { logs: beliefs.logs.iter().map(|&log| noisy(log)).collect(), probabilities: Vec::new() };
     for placement in &entry.placements {
-        let (circuit, mut values) = (&catalog.compiled(placement.part).map_err(|_| placement)?.arithmetic, query.log_inputs(catalog, placement));
+        let (circuit, mut values) = (
+            &catalog.compiled(placement.part).map_err(|_| placement)?.arithmetic,
+            query.log_inputs(catalog, placement),
+        );
         circuit.evaluate::<LogSum>(&mut values);
         let drawn = circuit.trace(|terms| {
             let terms = terms.iter().map(|&term| (noisy(values[term as usize].0), term));

@@ -114,14 +114,20 @@ impl Catalog {
 
     /// Gives the parts added since the last call their product-logic stand-ins instead.
     pub fn relax(&mut self) {
-        let relax = |part: &Part| CompiledPart { arithmetic: fuzzy::relax(part), penalties: part.soft_constraints().map(|(_, cost)| cost.weight()).collect() };
+        let relax = |part: &Part| CompiledPart {
+            arithmetic: fuzzy::relax(part),
+            penalties: part.soft_constraints().map(|(_, cost)| cost.weight()).collect(),
+        };
         self.compiled.extend(self.parts[self.compiled.len()..].iter().map(relax).map(Ok));
     }
 
     /// The weights of a part's penalties: from `weights`, by rule, if they are being learned.
     pub fn penalties<'a>(&'a self, id: PartId, weights: &'a [f64]) -> impl Iterator<Item = f64> + 'a {
         let (written, learned) = (self.compiled(id).map_or(&[][..], |part| &part.penalties), &self.part(id).learned);
-        written.iter().enumerate().map(|(at, written)| *learned.get(at).and_then(|rule| weights.get(rule.index())).unwrap_or(written))
+        written
+            .iter()
+            .enumerate()
+            .map(|(at, written)| *learned.get(at).and_then(|rule| weights.get(rule.index())).unwrap_or(written))
     }
 
     pub fn part_ids(&self) -> impl ExactSizeIterator<Item = PartId> + use<> {
@@ -147,8 +153,13 @@ impl Catalog {
         let mut first_input = 0;
         for &(variable, partition) in &placement.variables {
             let partition = self.partition(partition);
-            for (position, &group) in layout.values(variable).zip(&partition.groups) {
-                visit(position, first_input + group as usize);
+            let start = layout.values(variable).start;
+            if let [first, second] = partition.groups[..] {
+                // The commonest case, which a loop would slow down.
+                visit(start, first_input + first as usize);
+                visit(start + 1, first_input + second as usize);
+            } else {
+                (start..).zip(&partition.groups).for_each(|(position, &group)| visit(position, first_input + group as usize));
             }
             first_input += partition.group_count;
         }

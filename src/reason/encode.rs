@@ -36,7 +36,9 @@ impl Encoding {
             false => Some(gates.input()).into_iter().flat_map(|second| [!second, second]).collect(),
         };
         let groups: Vec<Vec<_>> = part.sizes.iter().enumerate().map(literals).collect();
-        (0..groups.len()).filter(|&variable| has_indicators(variable)).for_each(|variable| gates.require_exactly_one(groups[variable].clone()));
+        (0..groups.len())
+            .filter(|&variable| has_indicators(variable))
+            .for_each(|variable| gates.require_exactly_one(groups[variable].clone()));
         let mut encoder = Encoder { gates, groups };
         let (mut inputs, mut penalties) = (encoder.groups.concat(), Vec::new());
         for (prop, cost) in &part.constraints {

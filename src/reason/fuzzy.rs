@@ -42,7 +42,10 @@ impl Builder {
             }),
             Prop::Iff(sides) => {
                 let ([left_no, left_yes], [right_no, right_yes]) = (self.degrees(&sides[0]), self.degrees(&sides[1]));
-                [self.sum_of_products(&[[left_no, right_yes], [left_yes, right_no]]), self.sum_of_products(&[[left_no, right_no], [left_yes, right_yes]])]
+                [
+                    self.sum_of_products(&[[left_no, right_yes], [left_yes, right_no]]),
+                    self.sum_of_products(&[[left_no, right_no], [left_yes, right_yes]]),
+                ]
             }
             Prop::AtLeast(wanted, items) => {
                 let items: Vec<_> = items.iter().map(|item| self.degrees(item)).collect();
@@ -68,7 +71,12 @@ impl Builder {
                 let rises = count.checked_sub(1).map(|fewer| [exactly[fewer], yes]);
                 stays.into_iter().chain(rises).collect::<Vec<_>>()
             };
-            exactly = (0..wanted.min(exactly.len() + 1)).map(next).collect::<Vec<_>>().iter().map(|terms| self.sum_of_products(terms)).collect();
+            exactly = (0..wanted.min(exactly.len() + 1))
+                .map(next)
+                .collect::<Vec<_>>()
+                .iter()
+                .map(|terms| self.sum_of_products(terms))
+                .collect();
         }
         [self.circuit.push(Gate::Sum, &exactly), self.sum_of_products(&reached)]
     }

@@ -2,6 +2,7 @@
 
 mod beliefs;
 mod best;
+mod calibrate;
 mod catalog;
 mod consistency;
 mod encode;
@@ -10,7 +11,8 @@ mod posterior;
 
 pub use beliefs::{Beliefs, Label};
 pub use best::{World, best_world, is_possible, sample_world};
+pub use calibrate::calibrate;
 pub use catalog::{Catalog, CompiledPart, Entry, PartId, Partition, PartitionId, Placement};
 pub use consistency::Judge;
 pub use encode::Encoding;
-pub use posterior::{Posterior, Query, posteriors};
+pub use posterior::{Posterior, Query, exact_loss, posteriors};

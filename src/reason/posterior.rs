@@ -34,7 +34,9 @@ impl<'a> Query<'a> {
     /// The inputs of a placement's circuit.
     pub(super) fn log_inputs(&self, catalog: &Catalog, placement: &Placement) -> Vec<LogSum> {
         let mut inputs = vec![LogSum::zero(); catalog.part(placement.part).sizes.iter().sum()];
-        catalog.for_each_value(&self.entry.layout, placement, |value, input| inputs[input].add(&LogSum(self.beliefs.logs[value])));
+        catalog.for_each_value(&self.entry.layout, placement, |value, input| {
+            inputs[input].add(&LogSum(self.beliefs.logs[value]))
+        });
         inputs.extend(catalog.penalties(placement.part, self.weights).map(|weight| LogSum(-weight)));
         inputs
     }
@@ -54,7 +56,8 @@ pub struct Posterior {
 }
 
 pub fn posteriors(catalog: &Catalog, queries: &[Query]) -> Vec<Posterior> {
-    let parts = queries.iter().flat_map(|query| &query.entry.placements).flat_map(|placement| catalog.compiled(placement.part));
+    let parts =
+        queries.iter().flat_map(|query| &query.entry.placements).flat_map(|placement| catalog.compiled(placement.part));
     let edges: usize = parts.map(|part| part.arithmetic.edge_count()).sum();
     let tasks = (edges / EDGES_PER_TASK).min(queries.len());
     if tasks < 2 || rayon::current_num_threads() == 1 {
@@ -62,6 +65,19 @@ pub fn posteriors(catalog: &Catalog, queries: &[Query]) -> Vec<Posterior> {
     }
     let size = queries.len().div_ceil(tasks.min(rayon::current_num_threads()));
     queries.par_chunks(size).flat_map_iter(|queries| on_this_thread(catalog, queries)).collect()
+}
+
+/// −ln Z of each example, given all their logits one after another. Also writes its gradient by them.
+pub fn exact_loss(catalog: &Catalog, entries: &[&Entry], mut logits: &[f32], gradient: &mut [f32]) -> Vec<f64> {
+    let believe = |entry: &&Entry| Beliefs::from_flat(&entry.layout, logits.split_off(..entry.layout.logit_count()).expect("each term has its logits"));
+    let beliefs: Vec<_> = entries.iter().map(believe).collect();
+    let queries: Vec<_> = entries.iter().zip(&beliefs).map(|(entry, beliefs)| Query::new(entry, beliefs)).collect();
+    let mut slopes = gradient.iter_mut();
+    let loss = |(posterior, Query { entry, beliefs, .. }): (Posterior, &Query)| {
+        entry.layout.logit_positions().zip(&mut slopes).for_each(|(at, slope)| *slope = (beliefs.probabilities[at] - posterior.marginals[at]) as f32);
+        -posterior.log_z
+    };
+    posteriors(catalog, &queries).into_iter().zip(&queries).map(loss).collect()
 }
 
 #[derive(Default)]
@@ -107,14 +123,21 @@ struct Batch<'a> {
 }
 
 impl Batch<'_> {
-    fn in_lanes<const N: usize>(&mut self, part: &CompiledPart, jobs: &[(usize, &Placement)], scratch: &mut Scratch<N>) {
+    fn in_lanes<const N: usize>(
+        &mut self,
+        part: &CompiledPart,
+        jobs: &[(usize, &Placement)],
+        scratch: &mut Scratch<N>,
+    ) {
         let (Scratch { values, flows }, id) = (scratch, jobs[0].1.part);
         values.clear();
         values.resize(part.arithmetic.input_count() - part.penalties.len(), Lanes::zero());
         values.extend(self.catalog.penalties(id, self.queries[0].weights).map(|weight| Lanes([(-weight).exp(); N])));
         for (lane, &(index, placement)) in jobs.iter().enumerate() {
             let Query { entry, beliefs, .. } = self.queries[index];
-            self.catalog.for_each_value(&entry.layout, placement, |value, input| values[input].0[lane] += beliefs.probabilities[value]);
+            self.catalog.for_each_value(&entry.layout, placement, |value, input| {
+                values[input].0[lane] += beliefs.probabilities[value]
+            });
         }
         let z = pulp::Arch::new().dispatch(
             #[inline(always)]
@@ -127,7 +150,9 @@ impl Batch<'_> {
         for (lane, &(index, placement)) in jobs.iter().enumerate() {
             let beliefs = self.queries[index].beliefs;
             if z.0[lane] >= SMALLEST_SAFE_Z {
-                let share = |value: usize, input: usize| beliefs.probabilities[value] / values[input].0[lane].max(f64::MIN_POSITIVE);
+                let share = |value: usize, input: usize| {
+                    beliefs.probabilities[value] / values[input].0[lane].max(f64::MIN_POSITIVE)
+                };
                 self.record(index, placement, z.0[lane].ln(), |input| flows[input].0[lane], share);
                 continue;
             }
@@ -141,13 +166,25 @@ impl Batch<'_> {
 
     /// `share` is the part that a value has of its group's probability.
     #[inline(always)]
-    fn record(&mut self, index: usize, placement: &Placement, log_z: f64, flow: impl Fn(usize) -> f64, share: impl Fn(usize, usize) -> f64) {
+    fn record(
+        &mut self,
+        index: usize,
+        placement: &Placement,
+        log_z: f64,
+        flow: impl Fn(usize) -> f64,
+        share: impl Fn(usize, usize) -> f64,
+    ) {
         let Posterior { log_z: total, marginals, breaches, .. } = &mut self.posteriors[index];
         *total += log_z;
-        self.catalog.for_each_value(&self.queries[index].entry.layout, placement, |value, input| marginals[value] += flow(input) * share(value, input));
+        self.catalog.for_each_value(&self.queries[index].entry.layout, placement, |value, input| {
+            marginals[value] += flow(input) * share(value, input)
+        });
         if !breaches.is_empty() {
             let part = self.catalog.part(placement.part);
-            part.learned.iter().zip(part.sizes.iter().sum()..).for_each(|(rule, input)| breaches[rule.index()] += flow(input));
+            part.learned
+                .iter()
+                .zip(part.sizes.iter().sum()..)
+                .for_each(|(rule, input)| breaches[rule.index()] += flow(input));
         }
     }
 }

@@ -11,7 +11,11 @@ const MOST_RULES: usize = 20;
 
 pub fn training(report: &Report) -> String {
     let seconds: f64 = report.seconds.values().sum();
-    let learned = if report.learned_rules.is_empty() { String::new() } else { format!("\n// Learned weights\n{}\n", report.learned_rules.join("\n")) };
+    let learned = if report.learned_rules.is_empty() {
+        String::new()
+    } else {
+        format!("\n// Learned weights\n{}\n", report.learned_rules.join("\n"))
+    };
     format!(
         "Results on the {} set\n{}{learned}\nSaved epoch {} to {} ({seconds:.1} s on {})\n",
         report.evaluated_on,

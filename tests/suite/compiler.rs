@@ -1,13 +1,15 @@
 //! The compiler, the verifier, the solvers and the gate encodings, against enumeration.
 
+use std::path::Path;
+
 use lensr::circuit::{Circuit, Flaw, Node, verify};
-use lensr::cnf::{self, Cnf, GateBuilder, Lit, Var};
+use lensr::cnf::{self, Cnf, GateBuilder, Lit, Var, parse_dimacs};
 use lensr::compile::{Budget, Exhausted, compile, improve};
 use num_bigint::BigUint;
 use proptest::collection::vec;
 use proptest::prelude::*;
 
-use crate::support::cases;
+use crate::support::{assert_mentions, cases};
 
 fn cnf_of(variables: usize, clauses: impl IntoIterator<Item = Vec<i32>>) -> Cnf {
     let mut cnf = Cnf::new(variables);
@@ -70,6 +72,9 @@ proptest! {
         prop_assert_eq!(verify(&circuit), Ok(()));
         let models: Vec<_> = assignments(cnf.variable_count()).filter(|assignment| cnf.holds(assignment)).collect();
         prop_assert_eq!(circuit.count_models(), BigUint::from(models.len()));
+        let mut text = Vec::new();
+        circuit.write_nnf(&mut text).unwrap();
+        prop_assert_eq!(count_nnf(&String::from_utf8(text).unwrap()), models.len() as u64);
         prop_assert!(models.iter().all(|model| holds(&circuit, model)));
     }
 
@@ -148,4 +153,56 @@ fn the_verifier_finds_each_flaw() {
         Some(Flaw::NotSmooth(_))
     ));
     assert!(matches!(flaw(&|[x, ..], it| _ = it.push(Node::And(&[x]))), Some(Flaw::NotSmooth(_))));
+}
+
+#[test]
+fn deep_formulas_need_no_deep_stack() {
+    let chain = cnf_of(0, (1..20_000).map(|variable| vec![-variable, variable + 1]));
+    assert_eq!(count(&chain), BigUint::from(20_001_u32));
+    assert_eq!(count(&cnf_of(0, [(1..=5000).collect()])), (BigUint::from(1_u32) << 5000) - 1_u32);
+}
+
+#[test]
+fn dimacs_as_it_is_found() {
+    let parse = |text: &str| parse_dimacs(Path::new("f.cnf"), text, &mut Vec::new());
+    let expected = cnf_of(4, [vec![1, 2], vec![-1, 3]]);
+    for text in [
+        "c p cnf 1 1\r\np cnf 4 9\r\nc ind 1 0\r\n1 2 0 -1\r\nw 1 0.3\r\n3 3 0",
+        "p  cnf 4 1\n 2 1 0\n4 -4 0\n-1 3 0\n%\n0\n",
+    ] {
+        assert_eq!(parse(text).unwrap(), expected);
+    }
+    for (text, place, cause) in [
+        ("1 2 0", ":1:", "header"),
+        ("p cnf 2 1\n1 3 0", ":2:", "variable 3"),
+        ("p cnf 2 1\n\n1 2", ":3:", "cut off"),
+        ("p cnf 2 1\n1 x 0", ":2:", "`x`"),
+    ] {
+        assert_mentions(&parse(text).unwrap_err().to_string(), &[place, cause]);
+    }
+}
+
+/// Counts the models of a c2d file, assuming that it is smooth, as other readers do.
+fn count_nnf(text: &str) -> u64 {
+    let (mut counts, mut edges) = (Vec::<u64>::new(), 0);
+    for line in text.lines().skip(1) {
+        let children = line
+            .split(' ')
+            .skip(if line.starts_with('O') { 3 } else { 2 })
+            .map(|child| counts[child.parse::<usize>().unwrap()]);
+        edges += children.clone().count();
+        counts.push(if line.starts_with('O') { children.sum() } else { children.product() });
+    }
+    assert!(text.starts_with(&format!("nnf {} {edges} ", counts.len())));
+    counts[counts.len() - 1]
+}
+
+#[test]
+fn names_stay_text_in_a_drawing() {
+    let mut drawing = Vec::new();
+    compile(&cnf_of(1, [vec![-1]]), Budget::UNLIMITED)
+        .unwrap()
+        .write_dot(&[r#"a"]; \N &lt;"#.to_owned()], &mut drawing)
+        .unwrap();
+    assert_mentions(&String::from_utf8(drawing).unwrap(), &[r#"label="not a\"]; \\N &amp;lt;""#]);
 }

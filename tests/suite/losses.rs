@@ -2,7 +2,7 @@
 
 use lensr::neural::embedder::Embedder;
 use lensr::neural::{Device, LogicLoss, Mlp};
-use lensr::pipeline::{Project, SceneTask, Stopwatch, Training};
+use lensr::pipeline::{Project, SceneTask, Stopwatch, TableTask, Training};
 use lensr::progress::Silent;
 use serde_json::json;
 
@@ -119,6 +119,33 @@ fn an_image_that_no_rule_touches_adds_no_logic_loss() {
         training.logic_loss(embedder.as_ref(), &Device::cpu()).value(1.0, &mlp, &untouched),
         LogicLoss::None.value(1.0, &mlp, &untouched)
     );
+}
+
+/// A chain of 12 labels that all must be on, where the network is sure that none is.
+#[test]
+fn losses_above_a_thousand_and_their_gradients_are_right() {
+    let columns: Vec<_> = (0..12).map(|label| format!("f({label})")).collect();
+    let rules = "data table { train: \"t.csv\" } sort S = { 0..12 }; predict f(S): bool; rule first: f(0); rule next: forall a, b: a + 1 == b and f(a) -> f(b);
+        model m: mlp for f { hidden: [] } train { validation: 0 }";
+    let folder = Folder::with(&[
+        ("rules.lensr", rules),
+        ("t.csv", &format!("x,{}\n0{}\n0{}\n", columns.join(","), ",1".repeat(12), ",".repeat(12))),
+    ]);
+    for (logic, row, loss, slope) in
+        [("exact", 1, 1200.0, -1.0), ("conditioned", 1, 1200.0, -1.0), ("conditioned", 0, 0.0, 0.0)]
+    {
+        let project = folder.project(&[&format!("train.logic={logic}")]);
+        let training = Training::<TableTask>::prepare(&project, &Silent, &mut Stopwatch::start()).unwrap();
+        let sure = edited(
+            &edited(&training.network(&Device::cpu()).unwrap(), "prior", |_, _| -100.0),
+            "layers.0.weight",
+            |_, _| 0.0,
+        );
+        let (logic, samples) = (training.logic_loss(None, &Device::cpu()), [&training.samples[row]]);
+        assert!((logic.value(1.0, &sure, &samples) - loss).abs() < 1e-2);
+        let (_, by_bias) = logic.gradients(1.0, &sure, &samples).remove(1);
+        assert!(by_bias.iter().all(|found| (found - slope).abs() < 1e-4), "{by_bias:?}");
+    }
 }
 
 #[cfg(feature = "cuda")]

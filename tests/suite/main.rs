@@ -7,6 +7,7 @@ mod oracle;
 mod readers;
 mod semantics;
 mod support;
+mod tables;
 
 #[cfg(all(feature = "cli", feature = "neural"))]
 mod commands;

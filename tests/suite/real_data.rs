@@ -2,8 +2,10 @@
 
 use std::path::PathBuf;
 
+use lensr::circuit::verify;
+use lensr::compile::Budget;
 use lensr::neural::Device;
-use lensr::pipeline::{Destination, Project, Report, Request, train};
+use lensr::pipeline::{Destination, Formula, Project, Report, Request, train};
 use lensr::progress::Silent;
 
 use crate::support::{Folder, repository, request, scenes};
@@ -50,4 +52,47 @@ fn on_vrd_only_a_trained_embedder_teaches_the_rules() {
         "{none:?} {embedding:?}"
     );
     assert!(untrained.violations * 10 > none.violations * 6, "{untrained:?}");
+}
+
+#[test]
+#[ignore = "needs LENSR_DATA"]
+fn every_benchmark_formula_has_its_known_count() {
+    let mut checked = 0;
+    for folder in [data("cnf"), data("cnf/edge-cases")] {
+        for line in std::fs::read_to_string(folder.join("counts.tsv")).unwrap().lines().skip(1) {
+            let fields: Vec<_> = line.split('\t').collect();
+            match Formula::from_dimacs(&folder.join(fields[0]), &Silent) {
+                Ok(formula) => {
+                    let circuit = formula.compile(Budget::UNLIMITED).unwrap();
+                    assert_eq!(
+                        (verify(&circuit), circuit.count_models().to_string().as_str()),
+                        (Ok(()), fields[1]),
+                        "{}",
+                        fields[0]
+                    );
+                }
+                Err(error) => assert!(fields[1].contains("error"), "{error}"),
+            }
+            checked += 1;
+        }
+    }
+    assert_eq!(checked, 36 + 19);
+    let road = Formula::from_rules(&request(&data("road-r/rules.lensr"), &[]), None, &Silent).unwrap();
+    assert_eq!(road.compile(Budget::UNLIMITED).unwrap().count_models().to_string(), "4985868");
+}
+
+#[test]
+#[ignore = "needs LENSR_DATA"]
+fn real_tables_train_to_their_documented_scores() {
+    let tables = [
+        ("sushi", "sushi", "exact_match", 0.19),
+        ("cellcycle", "hierarchy", "average_precision", 0.25),
+        ("enron", "hierarchy", "average_precision", 0.75),
+    ];
+    for (rules, folder, metric, floor) in tables {
+        let request =
+            Request { data: Some(data(folder)), ..request(&repository(&format!("examples/{rules}.lensr")), &[]) };
+        let ruled = trained(&request).evaluation.metrics.ruled;
+        assert!(ruled.shares[metric] > Some(floor) && ruled.violations == 0, "{rules}: {ruled:?}");
+    }
 }

@@ -40,7 +40,9 @@ impl<'a> Elaborator<'a> {
                 Some(combine(*operator, left?, right?))
             }
             (Head::Math(operator), _) => self.math(*operator, resolved),
-            (Head::Column(id), _) if self.is_numeric(resolved) || self.is_flag_cell(resolved) => self.fact(*id, resolved).map(Number::Fact),
+            (Head::Column(id), _) if self.is_numeric(resolved) || self.is_flag_cell(resolved) => {
+                self.fact(*id, resolved).map(Number::Fact)
+            }
             (Head::Label(name), _) => self.unknown_name(name, "name", &[], scope),
             (Head::Variable(_) | Head::Column(_), _) => match self.sort_of(resolved) {
                 None if matches!(resolved.head, Head::Variable(_)) => None,

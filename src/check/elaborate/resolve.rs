@@ -110,12 +110,18 @@ impl<'a> Elaborator<'a> {
         }
     }
 
-    /// An exact spelling wins, and a loose one must be the only match.
+    /// A built-in such as `parent` wins over a table's column of that name, which backquotes still reach.
     fn column(&self, name: &Name) -> Option<ColumnId> {
-        let Lookup::Found(index) = self.column_names.find(&name.text) else { return None };
-        let column = &self.signature.columns[index as usize];
-        let is_visible = column.naming == Naming::Label || column.naming == Naming::Exact && !name.quoted && column.name == name.text;
-        (is_visible && column.kind != ColumnKind::Classes).then_some(ColumnId(index))
+        let columns = &self.signature.columns;
+        let built_in = columns
+            .iter()
+            .position(|column| column.naming == Naming::Exact && !name.quoted && column.name == name.text);
+        let cell = || match self.column_names.find(&name.text) {
+            Lookup::Found(index) => Some(index as usize)
+                .filter(|&at| columns[at].naming == Naming::Label && columns[at].kind != ColumnKind::Classes),
+            _ => None,
+        };
+        built_in.or_else(cell).map(ColumnId::new)
     }
 
     fn call(
@@ -140,6 +146,10 @@ impl<'a> Elaborator<'a> {
                 return Some(Resolved { written: None, ..self.expand(id, arguments, &path.span, scope)? });
             }
             _ if arguments.is_empty() => return Some(callee),
+            // A table may have a column `max`, but a column of a table takes no arguments.
+            Head::Column(_) if let Some(&(_, math)) = MATH.iter().find(|(name, _)| *name == path.name.text) => {
+                Head::Math(math)
+            }
             Head::Predict(_) | Head::Column(_) | Head::Math(_) if callee.arguments.is_empty() => callee.head,
             _ => Head::Applied(Box::new(callee)),
         };
@@ -175,7 +185,8 @@ impl<'a> Elaborator<'a> {
         if let Some((index, _)) = columns().find(|(_, column)| column.name == field.text) {
             return Some(ColumnId::new(index));
         }
-        let known: Vec<_> = columns().filter(|(_, column)| column.naming == Naming::Field).map(|(_, column)| &column.name).collect();
+        let known: Vec<_> =
+            columns().filter(|(_, column)| column.naming == Naming::Field).map(|(_, column)| &column.name).collect();
         let help = if known.is_empty() {
             "only objects of scenes have fields".to_owned()
         } else {

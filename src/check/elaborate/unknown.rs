@@ -90,8 +90,12 @@ impl<'a> Elaborator<'a> {
     fn likely_spelling(&self, text: &str, sorts: &[SortId], scope: &Scope) -> Option<String> {
         let variables = scope.links().map(|link| link.name);
         let declared = self.names.visible(scope.module).into_iter().map(|(name, _)| name);
-        let columns =
-            self.signature.columns.iter().filter(|column| matches!(column.naming, Naming::Exact | Naming::Label)).map(|column| column.name.as_str());
+        let columns = self
+            .signature
+            .columns
+            .iter()
+            .filter(|column| matches!(column.naming, Naming::Exact | Naming::Label))
+            .map(|column| column.name.as_str());
         let labels = sorts.iter().flat_map(|&sort| self.signature.sorts[sort].names()).map(String::as_str);
         let names = variables.chain(declared).chain(columns).chain(MATH.map(|(name, _)| name));
         // A capital suggests a set, so `Clothng` prefers `Clothing`, and `ovr` prefers the label `over` to `Over`.

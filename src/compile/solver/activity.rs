@@ -28,6 +28,11 @@ impl Activity {
         self.scores[var.index()]
     }
 
+    /// On a scale where one bump just now is 1.
+    pub fn recent(&self, var: Var) -> f64 {
+        self.of(var) / self.increment
+    }
+
     pub fn bump(&mut self, var: Var) {
         self.scores[var.index()] += self.increment;
         if self.places[var.index()] != ABSENT {

@@ -75,6 +75,12 @@ impl Clauses {
         &mut self.arena[at + HEADER..][..length]
     }
 
+    /// In the order of their addition.
+    pub fn all(&self) -> impl Iterator<Item = &[Lit]> {
+        let mut rest = self.arena.as_slice();
+        std::iter::from_fn(move || Some(&rest.split_off(..HEADER + rest.first()?.index())?[HEADER..]))
+    }
+
     pub fn touch(&mut self, clause: ClauseRef) {
         let usefulness = &mut self.arena[clause.0 as usize + 1].0;
         *usefulness = self.clock.max(*usefulness);

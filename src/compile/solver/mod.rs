@@ -102,21 +102,67 @@ impl Solver {
                 [only] if solver.value(only) < 0 => return Ok(None),
                 [only] if solver.value(only) == 0 => solver.assign(only, Reason::Fact),
                 [_] => {}
-                [left, right] => {
-                    solver.implied[(!left).index()].push(right);
-                    solver.implied[(!right).index()].push(left);
-                }
-                _ => {
-                    clause
-                        .iter()
-                        .for_each(|lit| solver.occurrences[lit.index()].push(solver.long.clause_count() as u32));
-                    solver.long.add(clause.iter().copied());
-                    solver.clauses.add(clause, None);
-                }
+                _ => solver.store(clause),
             }
         }
         let everything: Vec<_> = (0..size).map(Var::new).collect();
         Ok(solver.search(&everything, 0)?.then_some(solver))
+    }
+
+    /// Adds a clause of open literals that the model satisfies, while nothing is assumed.
+    pub fn add(&mut self, clause: &[Lit]) {
+        if let &[only] = clause {
+            self.assign(only, Reason::Fact);
+            assert!(self.propagate().is_none(), "the model satisfies every clause");
+        } else {
+            self.store(clause);
+        }
+    }
+
+    fn store(&mut self, clause: &[Lit]) {
+        if let &[left, right] = clause {
+            self.implied[(!left).index()].push(right);
+            self.implied[(!right).index()].push(left);
+        } else {
+            clause.iter().for_each(|lit| self.occurrences[lit.index()].push(self.long.clause_count() as u32));
+            self.long.add(clause.iter().copied());
+            self.clauses.add(clause, None);
+        }
+    }
+
+    /// Takes over what a solver of an equivalent formula has learnt. Both must assume nothing.
+    pub fn adopt_learning(&mut self, other: Self) {
+        for clause in other
+            .clauses
+            .all()
+            .skip(other.long.clause_count())
+            .filter(|clause| clause.iter().all(|&lit| self.values[lit.index()] <= 0))
+        {
+            let open: Vec<_> = clause.iter().copied().filter(|lit| self.values[lit.index()] == 0).collect();
+            if open.len() >= 2 {
+                self.clauses.add(&open, Some(open.len()));
+            }
+        }
+        self.activity = other.activity;
+    }
+
+    /// Whether propagation alone shows that no model has all these literals.
+    pub fn refutes(&mut self, literals: impl Iterator<Item = Lit>) -> bool {
+        let base = self.level();
+        self.level_starts.push(self.trail.len());
+        let mut is_refuted = false;
+        for lit in literals {
+            self.effort += 1;
+            if self.value(lit) == 0 {
+                self.assign(lit, Reason::Decision);
+            }
+            is_refuted = self.value(lit) < 0 || self.propagate().is_some();
+            if is_refuted {
+                break;
+            }
+        }
+        self.backtrack(base);
+        is_refuted
     }
 
     #[inline(always)]

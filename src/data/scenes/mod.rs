@@ -109,8 +109,8 @@ pub fn schema(classes: Option<&Labels>, predicates: Option<&Labels>) -> Schema {
     Schema {
         sorts: sorts.map(|(name, values)| Sort { name: name.to_owned(), values }).into(),
         named_sorts: 3,
- columns: columns.map(column).collect(),
- is_open: false,
+        columns: columns.map(column).collect(),
+        is_open: false,
     }
 }
 

@@ -11,15 +11,25 @@ use crate::diagnostic::Result;
 type Checked<T> = std::result::Result<T, String>;
 
 pub fn read(path: &Path, text: &str) -> Result<Sheet> {
-    let mut sheet =
-        Sheet { path: path.to_owned(), names: Labels::default(), records: Vec::new(), fields: Vec::new(), hierarchy: None, has_comma_separator: true };
-    let mut lines = (1..).zip(text.lines().map(str::trim)).filter(|(_, line)| !line.is_empty() && !line.starts_with('%'));
+    let mut sheet = Sheet {
+        path: path.to_owned(),
+        names: Labels::default(),
+        records: Vec::new(),
+        fields: Vec::new(),
+        hierarchy: None,
+        has_comma_separator: true,
+    };
+    let mut lines =
+        (1..).zip(text.lines().map(str::trim)).filter(|(_, line)| !line.is_empty() && !line.starts_with('%'));
     loop {
-        let (line, text) = lines.next().ok_or_else(|| error_at(path, text.lines().count().max(1), "the file ends before `@data`"))?;
+        let (line, text) =
+            lines.next().ok_or_else(|| error_at(path, text.lines().count().max(1), "the file ends before `@data`"))?;
         let (keyword, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
         match keyword.to_lowercase().as_str() {
             "@relation" => {}
-            "@attribute" => add_attribute(&mut sheet, rest.trim_start()).map_err(|cause| error_at(path, line, &cause))?,
+            "@attribute" => {
+                add_attribute(&mut sheet, rest.trim_start()).map_err(|cause| error_at(path, line, &cause))?
+            }
             "@data" => break,
             _ => return Err(error_at(path, line, "expected `@relation`, `@attribute` or `@data`").into()),
         }
@@ -42,7 +52,11 @@ fn add_attribute(sheet: &mut Sheet, text: &str) -> Checked<()> {
     let kind = match word.to_lowercase().as_str() {
         _ if let Some(values) = declared.strip_prefix('{').and_then(|rest| rest.strip_suffix('}')) => {
             let values: Vec<_> = split(values).map(|value| unquote(value).to_owned()).collect();
-            Some(if values.iter().all(|value| super::truth(value).is_some()) { Kind::Truth } else { Kind::Categories(values.into()) })
+            Some(if values.iter().all(|value| super::truth(value).is_some()) {
+                Kind::Truth
+            } else {
+                Kind::Categories(values.into())
+            })
         }
         "numeric" | "real" | "integer" => Some(Kind::Number),
         "string" | "date" => None,
@@ -62,7 +76,11 @@ fn record(sheet: &Sheet, text: &str) -> Checked<StringRecord> {
     let width = sheet.fields.len();
     let Some(entries) = text.strip_prefix('{') else {
         let record: StringRecord = split(text).map(unquote).collect();
-        return if record.len() == width { Ok(record) } else { Err(format!("this row has {} values, but there are {width} attributes", record.len())) };
+        return if record.len() == width {
+            Ok(record)
+        } else {
+            Err(format!("this row has {} values, but there are {width} attributes", record.len()))
+        };
     };
     // A sparse row leaves out zeros, and first categories.
     let default = |(_, kind): &'_ (usize, Option<Kind>)| match kind {
@@ -71,9 +89,14 @@ fn record(sheet: &Sheet, text: &str) -> Checked<StringRecord> {
         Some(Kind::Number | Kind::Truth) => "0".to_owned(),
     };
     let mut cells: Vec<_> = sheet.fields.iter().map(default).collect();
-    for entry in split(entries.strip_suffix('}').ok_or("a sparse row must end with `}`")?).filter(|entry| !entry.is_empty()) {
-        let parsed = entry.split_once(char::is_whitespace).and_then(|(index, value)| Some((cells.get_mut(index.parse::<usize>().ok()?)?, value)));
-        let (cell, value) = parsed.ok_or_else(|| format!("expected an attribute's index and its value, found `{entry}`"))?;
+    for entry in
+        split(entries.strip_suffix('}').ok_or("a sparse row must end with `}`")?).filter(|entry| !entry.is_empty())
+    {
+        let parsed = entry
+            .split_once(char::is_whitespace)
+            .and_then(|(index, value)| Some((cells.get_mut(index.parse::<usize>().ok()?)?, value)));
+        let (cell, value) =
+            parsed.ok_or_else(|| format!("expected an attribute's index and its value, found `{entry}`"))?;
         *cell = unquote(value.trim()).to_owned();
     }
     Ok(cells.into())

@@ -10,7 +10,11 @@ const MISSING: [&str; 8] = ["", "?", "na", "n/a", "#n/a", "nan", "null", "-"];
 
 pub fn truth(text: &str) -> Option<bool> {
     let is_among = |words: [&str; 4]| words.iter().any(|word| word.eq_ignore_ascii_case(text));
-    if is_among(["1", "true", "yes", "1.0"]) { Some(true) } else { is_among(["0", "false", "no", "0.0"]).then_some(false) }
+    if is_among(["1", "true", "yes", "1.0"]) {
+        Some(true)
+    } else {
+        is_among(["0", "false", "no", "0.0"]).then_some(false)
+    }
 }
 
 fn number(text: &str) -> Option<f64> {
@@ -21,7 +25,9 @@ fn number(text: &str) -> Option<f64> {
 /// "1,234" is 1234 to some and 1.234 to others.
 fn may_be_thousands(text: &str) -> bool {
     let digits = text.trim_start_matches('-');
-    digits.split_once(',').is_some_and(|(whole, rest)| rest.len() == 3 && (1..=3).contains(&whole.len()) && !whole.starts_with('0'))
+    digits
+        .split_once(',')
+        .is_some_and(|(whole, rest)| rest.len() == 3 && (1..=3).contains(&whole.len()) && !whole.starts_with('0'))
 }
 
 /// One column in several files: each sheet, and the column's field in it if it has one.
@@ -43,7 +49,11 @@ pub fn convert(name: &str, declared: Option<Kind>, fields: Fields) -> Result<(Ki
     if kind == Kind::Number {
         let mut commas = present().filter(|(.., text)| text.contains(','));
         let is_doubtful = |sheet: &Sheet| sheet.has_comma_separator || present().any(|(.., text)| text.contains('.'));
-        if let Some((sheet, line, text)) = commas.clone().next().filter(|(sheet, ..)| commas.all(|(.., text)| may_be_thousands(text)) && is_doubtful(sheet)) {
+        if let Some((sheet, line, text)) = commas
+            .clone()
+            .next()
+            .filter(|(sheet, ..)| commas.all(|(.., text)| may_be_thousands(text)) && is_doubtful(sheet))
+        {
             let cause = format!("the comma of `{text}` in column `{name}` could mark thousands or decimals");
             return Err(sheet.error(line, &cause).help("write numbers without separators for thousands").into());
         }
@@ -54,14 +64,19 @@ pub fn convert(name: &str, declared: Option<Kind>, fields: Fields) -> Result<(Ki
             _ if is_missing(text) => return Ok(f64::NAN),
             Kind::Number => (number(text), "a number"),
             Kind::Truth => (truth(text).map(f64::from), "0 or 1, true or false, or yes or no"),
-            Kind::Categories(labels) | Kind::Classes(labels) => return Ok(*seen.entry(text).or_insert_with(|| category(labels, text).into())),
+            Kind::Categories(labels) | Kind::Classes(labels) => {
+                return Ok(*seen.entry(text).or_insert_with(|| category(labels, text).into()));
+            }
         };
         converted.ok_or_else(|| {
             let cause = format!("`{text}` in column `{name}` is not {expected}, as the rest of the column is");
             sheet.error(line, &cause).help("leave a cell empty if its value is unknown").into()
         })
     };
-    let columns = fields.iter().map(|field| cells(field).map(|cells| cells.map(&mut convert).collect()).transpose()).collect::<Result<_>>()?;
+    let columns = fields
+        .iter()
+        .map(|field| cells(field).map(|cells| cells.map(&mut convert).collect()).transpose())
+        .collect::<Result<_>>()?;
     Ok((kind, columns))
 }
 
@@ -74,9 +89,13 @@ fn infer<'a>(cells: impl Iterator<Item = &'a str> + Clone) -> Kind {
     // A currency sign, a percent sign or a separator does not make a number a word.
     let is_numeral = |text: &str| {
         let is_mark = |character: char| character.is_whitespace() || ".,'+-−%$€£¥()".contains(character);
-        number(text).is_some() || text.contains(char::is_numeric) && text.chars().all(|it| it.is_numeric() || is_mark(it)) && !text.trim_start_matches('-').contains('-')
+        number(text).is_some()
+            || text.contains(char::is_numeric)
+                && text.chars().all(|it| it.is_numeric() || is_mark(it))
+                && !text.trim_start_matches('-').contains('-')
     };
-    let (numerals, total) = cells.clone().fold((0, 0), |(numerals, total), text| (numerals + usize::from(is_numeral(text)), total + 1));
+    let (numerals, total) =
+        cells.clone().fold((0, 0), |(numerals, total), text| (numerals + usize::from(is_numeral(text)), total + 1));
     if 10 * numerals >= 9 * total {
         return Kind::Number;
     }

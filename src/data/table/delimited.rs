@@ -12,7 +12,8 @@ use crate::diagnostic::Result;
 const PREVIEW: usize = 20;
 
 fn records(text: &str, separator: u8) -> impl Iterator<Item = (usize, StringRecord)> {
-    let reader = ReaderBuilder::new().has_headers(false).flexible(true).delimiter(separator).from_reader(text.as_bytes());
+    let reader =
+        ReaderBuilder::new().has_headers(false).flexible(true).delimiter(separator).from_reader(text.as_bytes());
     let (mut counted, mut line) = (0, 1);
     // The text is valid UTF-8 and any length is allowed, so no record can fail.
     reader.into_records().flatten().filter(|record| filled(record) > 0).map(move |record| {
@@ -30,7 +31,8 @@ fn filled(record: &StringRecord) -> usize {
 pub fn read(path: &Path, text: &str) -> Result<Sheet> {
     // The separator is the one that gives the most records the same number of fields, above one.
     let agreement = |&separator: &u8| {
-        let widths: Vec<_> = records(text, separator).take(PREVIEW).map(|(_, record)| record.len()).filter(|&width| width > 1).collect();
+        let widths: Vec<_> =
+            records(text, separator).take(PREVIEW).map(|(_, record)| record.len()).filter(|&width| width > 1).collect();
         widths.iter().map(|width| (widths.iter().filter(|&other| other == width).count(), *width)).max()
     };
     let separator = [b'\t', b';', b','].into_iter().max_by_key(agreement).unwrap_or(b',');
@@ -50,10 +52,14 @@ pub fn read(path: &Path, text: &str) -> Result<Sheet> {
         fields.push((field, None));
     }
     let needed = fields.last().map_or(0, |(field, _)| field + 1);
-    let is_ragged = |record: &StringRecord| record.len() < needed || record.iter().skip(header.len()).any(|field| !field.trim().is_empty());
+    let is_ragged = |record: &StringRecord| {
+        record.len() < needed || record.iter().skip(header.len()).any(|field| !field.trim().is_empty())
+    };
     if let Some((line, record)) = records.iter().find(|(_, record)| is_ragged(record)) {
         let cause = format!("this row has {} fields, but the header has {}", record.len(), header.len());
-        return Err(error_at(path, *line, &cause).help("check for a cut-off file, a note below the table, or a separator or quote inside a cell").into());
+        return Err(error_at(path, *line, &cause)
+            .help("check for a cut-off file, a note below the table, or a separator or quote inside a cell")
+            .into());
     }
     if let Some((line, _)) = records.iter().find(|(_, record)| *record == header) {
         return Err(error_at(path, *line, "the header is repeated here").into());

@@ -21,22 +21,31 @@ impl Hierarchy {
     pub fn parse(items: &[&str]) -> Result<Self, String> {
         let mut hierarchy = Self { labels: Labels::default(), parents: Vec::new() };
         let items = || items.iter().copied().filter(|item| !item.is_empty() && *item != ROOT);
-        let is_dag = items().any(|item| item.starts_with("root/")) && items().all(|item| item.matches('/').count() == 1);
+        let is_dag =
+            items().any(|item| item.starts_with("root/")) && items().all(|item| item.matches('/').count() == 1);
         for item in items() {
             let chain: Vec<_> = match item.split_once('/') {
                 Some((parent, child)) if is_dag => vec![parent, child],
                 _ => item.match_indices('/').map(|(end, _)| &item[..end]).chain([item]).collect(),
             };
-            let chain: Vec<_> = chain.into_iter().filter(|&name| name != ROOT).map(|name| hierarchy.labels.push(name).unwrap_or_else(|known| known)).collect();
+            let chain: Vec<_> = chain
+                .into_iter()
+                .filter(|&name| name != ROOT)
+                .map(|name| hierarchy.labels.push(name).unwrap_or_else(|known| known))
+                .collect();
             hierarchy.parents.resize(hierarchy.labels.len(), Vec::new());
             for link in chain.windows(2) {
                 let parents = &mut hierarchy.parents[link[1] as usize];
                 parents.extend(Some(link[0]).filter(|parent| !parents.contains(parent)));
             }
         }
-        let edges = (0..).zip(&hierarchy.parents).flat_map(|(child, parents)| parents.iter().map(move |&parent| (child, parent)));
+        let edges = (0..)
+            .zip(&hierarchy.parents)
+            .flat_map(|(child, parents)| parents.iter().map(move |&parent| (child, parent)));
         match toposort(&DiGraph::<(), ()>::from_edges(edges), None) {
-            Err(cycle) => Err(format!("the label `{}` is its own ancestor", &hierarchy.labels[cycle.node_id().index() as u32])),
+            Err(cycle) => {
+                Err(format!("the label `{}` is its own ancestor", &hierarchy.labels[cycle.node_id().index() as u32]))
+            }
             Ok(_) => Ok(hierarchy),
         }
     }

@@ -86,16 +86,29 @@ pub fn read(paths: &[PathBuf], format: Option<Format>, known: Option<&Header>) -
     let open = |path: &PathBuf| {
         let is_arff = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("arff"));
         let text = super::json::text(path)?;
-        if format.map_or(is_arff, |format| format == Format::Arff) { arff::read(path, &text) } else { delimited::read(path, &text) }
+        if format.map_or(is_arff, |format| format == Format::Arff) {
+            arff::read(path, &text)
+        } else {
+            delimited::read(path, &text)
+        }
     };
     let sheets = paths.par_iter().map(open).collect::<Vec<_>>().into_iter().collect::<Result<Vec<_>>>()?;
-    let (names, hierarchy) = known.map_or((&sheets[0].names, &sheets[0].hierarchy), |known| (&known.names, &known.hierarchy));
+    let (names, hierarchy) =
+        known.map_or((&sheets[0].names, &sheets[0].hierarchy), |known| (&known.names, &known.hierarchy));
     let convert = |(index, name): (usize, &String)| {
         let fields: Vec<_> = sheets.iter().map(|sheet| sheet.field(name, names)).collect();
-        let declared = known.map(|known| known.kinds[index].clone()).or_else(|| fields[0].and_then(|(_, kind)| kind.clone()));
+        let declared =
+            known.map(|known| known.kinds[index].clone()).or_else(|| fields[0].and_then(|(_, kind)| kind.clone()));
         cells::convert(name, declared, sheets.iter().zip(fields.iter().map(|field| field.map(|(at, _)| *at))).collect())
     };
-    let converted = names.names().par_iter().enumerate().map(convert).collect::<Vec<_>>().into_iter().collect::<Result<Vec<_>>>()?;
+    let converted = names
+        .names()
+        .par_iter()
+        .enumerate()
+        .map(convert)
+        .collect::<Vec<_>>()
+        .into_iter()
+        .collect::<Result<Vec<_>>>()?;
     let (kinds, mut columns): (Vec<_>, Vec<_>) = converted.into_iter().unzip();
     let header = Arc::new(Header { names: names.clone(), kinds, hierarchy: hierarchy.clone() });
 
@@ -127,7 +140,8 @@ fn error_at(path: &Path, line: usize, cause: &str) -> Diagnostic {
 /// The columns keep their indices, and `parent` follows them. With no header, any name may be a column.
 pub fn schema(header: Option<&Header>) -> Schema {
     let unknown = Header::default();
-    let labels = header.map_or(Some(Values::Unknown), |header| header.hierarchy.as_ref().map(|it| Values::Labels(it.labels.clone())));
+    let labels = header
+        .map_or(Some(Values::Unknown), |header| header.hierarchy.as_ref().map(|it| Values::Labels(it.labels.clone())));
     let mut sorts: Vec<_> = labels.map(|values| Sort { name: "Label".to_owned(), values }).into_iter().collect();
     let (named_sorts, Header { names, kinds, .. }) = (sorts.len(), header.unwrap_or(&unknown));
     let mut column = |(name, kind): (&String, &Kind)| {
@@ -144,7 +158,12 @@ pub fn schema(header: Option<&Header>) -> Schema {
     };
     let mut columns: Vec<_> = names.names().iter().zip(kinds).map(&mut column).collect();
     if named_sorts > 0 {
-        columns.push(Column { name: "parent".to_owned(), arguments: vec![LABEL; 2], kind: ColumnKind::Truth, naming: super::Naming::Exact });
+        columns.push(Column {
+            name: "parent".to_owned(),
+            arguments: vec![LABEL; 2],
+            kind: ColumnKind::Truth,
+            naming: super::Naming::Exact,
+        });
     }
     Schema { sorts, named_sorts, columns, is_open: header.is_none() }
 }
@@ -157,7 +176,11 @@ impl Table {
     /// `reason` says what needs the column.
     pub fn require(&self, column: ColumnId, reason: &str) -> Result<()> {
         let cause = format!("there is no column `{}`, which {reason}", &self.header.names[column.0]);
-        if self.has(column) { Ok(()) } else { Err(problem(&self.path, None, &cause, self.path.as_path().into()).into()) }
+        if self.has(column) {
+            Ok(())
+        } else {
+            Err(problem(&self.path, None, &cause, self.path.as_path().into()).into())
+        }
     }
 }
 
@@ -169,9 +192,18 @@ impl Row {
 
     /// Says that a cell holds `found`, which is not among `expected`.
     pub fn unknown_value(&self, column: ColumnId, found: &str, expected: &[String]) -> Diagnostic {
-        let cause = format!("`{found}` in column `{}` is not a value that can be predicted", &self.table.header.names[column.0]);
+        let cause = format!(
+            "`{found}` in column `{}` is not a value that can be predicted",
+            &self.table.header.names[column.0]
+        );
         let help = closest(found, expected).map_or_else(
-            || format!("the values are {}{}", expected[..expected.len().min(10)].join(", "), if expected.len() > 10 { ", ..." } else { "" }),
+            || {
+                format!(
+                    "the values are {}{}",
+                    expected[..expected.len().min(10)].join(", "),
+                    if expected.len() > 10 { ", ..." } else { "" }
+                )
+            },
             |value| format!("did you mean `{value}`?"),
         );
         error_at(&self.table.path, self.table.lines[self.number], &cause).help(help)

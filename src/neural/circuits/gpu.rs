@@ -30,19 +30,43 @@ pub fn evaluate(
     scratch: usize,
 ) -> burn::tensor::Tensor<2> {
     let (groups, parameters) = (groups.into_dispatch(), parameters.into_dispatch());
-    burn::tensor::Tensor::from_dispatch(Dispatch::circuit_flows(groups, parameters, circuits.into_dispatch(), jobs.into_dispatch(), scratch))
+    burn::tensor::Tensor::from_dispatch(Dispatch::circuit_flows(
+        groups,
+        parameters,
+        circuits.into_dispatch(),
+        jobs.into_dispatch(),
+        scratch,
+    ))
 }
 
 #[backend_extension(Cube: cfg(feature = "cuda"))]
 pub trait CircuitOps: Backend {
-    fn circuit_flows(groups: FloatTensor<Self>, parameters: FloatTensor<Self>, circuits: IntTensor<Self>, jobs: IntTensor<Self>, scratch: usize) -> FloatTensor<Self>;
+    fn circuit_flows(
+        groups: FloatTensor<Self>,
+        parameters: FloatTensor<Self>,
+        circuits: IntTensor<Self>,
+        jobs: IntTensor<Self>,
+        scratch: usize,
+    ) -> FloatTensor<Self>;
 }
 
 impl CircuitOps for CubeBackend {
-    fn circuit_flows(groups: FloatTensor<Self>, parameters: FloatTensor<Self>, circuits: IntTensor<Self>, jobs: IntTensor<Self>, scratch: usize) -> FloatTensor<Self> {
+    fn circuit_flows(
+        groups: FloatTensor<Self>,
+        parameters: FloatTensor<Self>,
+        circuits: IntTensor<Self>,
+        jobs: IntTensor<Self>,
+        scratch: usize,
+    ) -> FloatTensor<Self> {
         let (client, job_count) = (groups.client.clone(), jobs.shape()[0] / JOB_FIELDS);
         let column = |rows: usize| {
-            CubeTensor::new_contiguous(client.clone(), groups.device.clone(), [rows, 1].into(), client.empty(rows * size_of::<f32>()), groups.dtype)
+            CubeTensor::new_contiguous(
+                client.clone(),
+                groups.device.clone(),
+                [rows, 1].into(),
+                client.empty(rows * size_of::<f32>()),
+                groups.dtype,
+            )
         };
         let (memory, output) = (column(scratch), column(groups.shape()[0] + job_count));
         // About one thread for every 32 values of a circuit.
@@ -64,7 +88,14 @@ impl CircuitOps for CubeBackend {
 }
 
 #[cube(launch)]
-fn flows(groups: &Tensor<f32>, parameters: &Tensor<f32>, circuits: &Tensor<i32>, jobs: &Tensor<i32>, memory: &mut Tensor<f32>, output: &mut Tensor<f32>) {
+fn flows(
+    groups: &Tensor<f32>,
+    parameters: &Tensor<f32>,
+    circuits: &Tensor<i32>,
+    jobs: &Tensor<i32>,
+    memory: &mut Tensor<f32>,
+    output: &mut Tensor<f32>,
+) {
     let (job, thread, threads) = (CUBE_POS_X as usize, UNIT_POS_X as usize, CUBE_DIM_X as usize);
     let circuit = jobs[JOB_FIELDS * job] as usize;
     let first_group = jobs[JOB_FIELDS * job + 1] as usize;
@@ -87,7 +118,9 @@ fn flows(groups: &Tensor<f32>, parameters: &Tensor<f32>, circuits: &Tensor<i32>,
     }
     for level in 1..level_count {
         sync_cube();
-        for value in range_stepped(circuits[levels + level] as usize + thread, circuits[levels + level + 1] as usize, threads) {
+        for value in
+            range_stepped(circuits[levels + level] as usize + thread, circuits[levels + level + 1] as usize, threads)
+        {
             let record = records + RECORD_FIELDS * value;
             let (start, end) = (circuits[record + 1] as usize, circuits[record + 2] as usize);
             let mut total = 0f32;
@@ -111,7 +144,9 @@ fn flows(groups: &Tensor<f32>, parameters: &Tensor<f32>, circuits: &Tensor<i32>,
     for step in 0..level_count {
         sync_cube();
         let level = level_count - 1 - step;
-        for value in range_stepped(circuits[levels + level] as usize + thread, circuits[levels + level + 1] as usize, threads) {
+        for value in
+            range_stepped(circuits[levels + level] as usize + thread, circuits[levels + level + 1] as usize, threads)
+        {
             let record = records + RECORD_FIELDS * value;
             let mut flow = 0f32;
             if value == root {

@@ -31,7 +31,8 @@ impl<'a> Circuits<'a> {
 
     /// The sum over examples of ln Z times the example's scale. `weights` are as in a [`Query`].
     pub(super) fn log_z(&self, batch: &Batch, logs: Tensor<2>, scales: &[f64], weights: &[f64]) -> Option<Tensor<1>> {
-        let examples = (0..scales.len()).filter(|&example| scales[example] != 0.0 && !batch.samples[example].entry.placements.is_empty());
+        let examples = (0..scales.len())
+            .filter(|&example| scales[example] != 0.0 && !batch.samples[example].entry.placements.is_empty());
         let examples: Vec<_> = examples.collect();
         examples.first()?;
         #[cfg(feature = "cuda")]
@@ -40,7 +41,9 @@ impl<'a> Circuits<'a> {
         }
 
         let all = numbers(logs.clone());
-        let own = |&example: &usize| Beliefs::from_logs(batch.ranges(example).flat_map(|range| &all[range]).map(|&log| log.into()).collect());
+        let own = |&example: &usize| {
+            Beliefs::from_logs(batch.ranges(example).flat_map(|range| &all[range]).map(|&log| log.into()).collect())
+        };
         let beliefs: Vec<_> = examples.iter().map(own).collect();
         let query = |(&example, beliefs): (&usize, _)| Query { entry: &batch.samples[example].entry, beliefs, weights };
         let queries: Vec<_> = examples.iter().zip(&beliefs).map(query).collect();

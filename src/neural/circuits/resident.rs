@@ -26,14 +26,24 @@ impl Resident {
         Self { circuits: integers(numbers, &device.burn), starts }
     }
 
-    pub fn log_z(&self, catalog: &Catalog, batch: &Batch, logs: Tensor<2>, examples: &[usize], scales: &[f64], weights: &[f64]) -> Tensor<1> {
+    pub fn log_z(
+        &self,
+        catalog: &Catalog,
+        batch: &Batch,
+        logs: Tensor<2>,
+        examples: &[usize],
+        scales: &[f64],
+        weights: &[f64],
+    ) -> Tensor<1> {
         let (mut members, mut jobs, mut parameters) = (Vec::new(), Vec::new(), Vec::new());
         let (mut groups, mut scratch) = (0, 0);
         for &example in examples {
             let entry = &batch.samples[example].entry;
             for placement in &entry.placements {
                 let part = catalog.compiled(placement.part).expect("all parts are compiled");
-                catalog.for_each_value(&entry.layout, placement, |value, input| members.push((groups + input, batch.locate(example, value).1, 1.0)));
+                catalog.for_each_value(&entry.layout, placement, |value, input| {
+                    members.push((groups + input, batch.locate(example, value).1, 1.0))
+                });
                 jobs.extend([self.starts[placement.part.index()], groups, parameters.len(), scratch]);
                 parameters.push(scales[example] as f32);
                 parameters.extend(catalog.penalties(placement.part, weights).map(|weight| -weight as f32));
@@ -43,14 +53,23 @@ impl Resident {
         }
         let inputs = Rows::from_entries(groups, members.iter().copied()).log_sum(logs);
         let (device, job_count) = (self.circuits.device(), jobs.len() / gpu::JOB_FIELDS);
-        let output = gpu::evaluate(inputs.clone().inner(), matrix(parameters, 1, &device), self.circuits.clone(), integers(jobs, &device), scratch);
+        let output = gpu::evaluate(
+            inputs.clone().inner(),
+            matrix(parameters, 1, &device),
+            self.circuits.clone(),
+            integers(jobs, &device),
+            scratch,
+        );
         let output = Tensor::<2>::from_inner(output);
         with_slopes(inputs, output.clone().narrow(0, 0, groups)) + output.narrow(0, groups, job_count).sum()
     }
 }
 
 fn integers(numbers: Vec<usize>, device: &burn::tensor::Device) -> Tensor<1, Int> {
-    let numbers: Vec<_> = numbers.into_iter().map(|number| i32::try_from(number).expect("the budget keeps circuits far smaller")).collect();
+    let numbers: Vec<_> = numbers
+        .into_iter()
+        .map(|number| i32::try_from(number).expect("the budget keeps circuits far smaller"))
+        .collect();
     let length = numbers.len();
     Tensor::from_data(TensorData::new(numbers, [length]), device)
 }
@@ -68,7 +87,8 @@ fn append(circuit: &Arithmetic, penalties: usize, numbers: &mut Vec<usize>) {
     order.sort_by_key(|&position| depths[position]);
     let mut renamed = vec![0; size];
     order.iter().enumerate().for_each(|(new, &old)| renamed[old] = new);
-    let levels: Vec<_> = order.chunk_by(|&a, &b| depths[a] == depths[b]).map(|level| renamed[level[0]]).chain([size]).collect();
+    let levels: Vec<_> =
+        order.chunk_by(|&a, &b| depths[a] == depths[b]).map(|level| renamed[level[0]]).chain([size]).collect();
 
     numbers.extend([inputs - penalties, size, renamed[size - 1], levels.len() - 1]);
     numbers.extend(levels);

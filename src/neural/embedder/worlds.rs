@@ -28,8 +28,7 @@ impl<'a> Worlds<'a> {
 
     fn new(catalog: &'a Catalog, id: PartId, hard_cost: f64, rng: &mut Rng) -> Self {
         let (part, compiled) = (catalog.part(id), catalog.compiled(id).expect("the embedder's parts are compiled"));
-        let firsts: Vec<_> =
-            part.first_inputs().collect();
+        let firsts: Vec<_> = part.first_inputs().collect();
         let draw = |index: usize| {
             let noise = if index == 0 { 1e-9 } else { 2.0 };
             let logs: Vec<_> = (0..part.sizes.iter().sum()).map(|_| noise * rng.random::<f64>()).collect();

@@ -71,8 +71,13 @@ pub struct Change {
 impl<T: Task> Model<T> {
     pub fn evaluate(&self, examples: &[&T::Example], progress: &dyn Progress) -> Result<Evaluation> {
         let program = &self.program;
-        let zero = |rule: &Rule| {
-            RuleCounts { name: rule.name.clone(), weight: (!rule.is_hard()).then_some(rule.weight), instances: 0, labels: 0, bare: 0, ruled: 0 }
+        let zero = |rule: &Rule| RuleCounts {
+            name: rule.name.clone(),
+            weight: (!rule.is_hard()).then_some(rule.weight),
+            instances: 0,
+            labels: 0,
+            bare: 0,
+            ruled: 0,
         };
         let mut rules: Vec<_> = program.rules.iter().map(zero).collect();
         // The bare network, the network under the rules, and the baselines, each with its violations.
@@ -102,7 +107,8 @@ impl<T: Task> Model<T> {
             Ok(())
         })?;
         let protocol = tallies[0].0.protocol();
-        let [bare, ruled, baselines @ ..] = tallies.map(|(mut tally, violations)| Scores { violations, ..tally.scores() });
+        let [bare, ruled, baselines @ ..] =
+            tallies.map(|(mut tally, violations)| Scores { violations, ..tally.scores() });
         let metrics = Metrics { protocol, bare, ruled, baselines: T::BASELINES.into_iter().zip(baselines).collect() };
         Ok(Evaluation { metrics, rules, changed, changes, inexact })
     }
@@ -120,16 +126,25 @@ impl<T: Task> Model<T> {
                 }
                 let own = block.variable(row, 0)..=block.variable(row, block.width - 1);
                 let broken = outcome.grounding.instances.iter().filter(|instance| !instance.prop.holds(&value));
-                let involved = broken.filter(|instance| instance.prop.variables().iter().any(|variable| own.contains(variable)));
+                let involved =
+                    broken.filter(|instance| instance.prop.variables().iter().any(|variable| own.contains(variable)));
                 let mut rules: Vec<_> = involved.map(|instance| program.rules[instance.rule].name.clone()).collect();
                 rules.dedup();
                 if !rules.is_empty() && kept.iter().all(|kept| kept.rules != rules) {
                     let only = |world, other| {
-                        let values = block.chosen(row, world).filter(|&value| block.chosen(row, other).all(|theirs| theirs != value));
+                        let values = block
+                            .chosen(row, world)
+                            .filter(|&value| block.chosen(row, other).all(|theirs| theirs != value));
                         values.map(|value| predict.values[value].clone()).collect()
                     };
                     let (example, term) = (outcome.example.id(), self.task.term_name(program, outcome, id, row));
-                    kept.push(Change { example, term, bare: only(bare, outcome.world), ruled: only(outcome.world, bare), rules });
+                    kept.push(Change {
+                        example,
+                        term,
+                        bare: only(bare, outcome.world),
+                        ruled: only(outcome.world, bare),
+                        rules,
+                    });
                 }
             }
         }

@@ -113,7 +113,8 @@ impl Drop for Destination {
 impl<T: Task> Model<T> {
     pub fn save(&self, destination: &Destination) -> Result<()> {
         let weights = self.mlp.to_safetensors();
-        let learned = self.program.rules.iter().filter(|rule| self.program.settings.train.learn_weights && !rule.is_hard());
+        let learned =
+            self.program.rules.iter().filter(|rule| self.program.settings.train.learn_weights && !rule.is_hard());
         let manifest = Manifest {
             format_version: FORMAT_VERSION,
             lensr_version: env!("CARGO_PKG_VERSION").to_owned(),
@@ -141,11 +142,14 @@ impl<T: Task> Model<T> {
         if crc32fast::hash(&bytes) != weights_crc32 {
             return Err(damaged(&weights_path, &format!("its checksum is not the one in `{MANIFEST}`")).into());
         }
-        let mlp = Mlp::from_safetensors(architecture, &bytes, device).map_err(|cause| damaged(&weights_path, &cause))?;
+        let mlp =
+            Mlp::from_safetensors(architecture, &bytes, device).map_err(|cause| damaged(&weights_path, &cause))?;
 
-        let sources: Vec<_> = rules.into_iter().map(|module| (module.name.clone(), Source::new(module.name, module.text))).collect();
+        let sources: Vec<_> =
+            rules.into_iter().map(|module| (module.name.clone(), Source::new(module.name, module.text))).collect();
         let (key, main) = sources.first().ok_or_else(|| damaged(&manifest_path, &"it holds no rules"))?;
-        let loader = |key: &str| Ok(sources.iter().find(|(known, _)| known == key).ok_or(io::ErrorKind::NotFound)?.1.clone());
+        let loader =
+            |key: &str| Ok(sources.iter().find(|(known, _)| known == key).ok_or(io::ErrorKind::NotFound)?.1.clone());
         let mut diagnostics = vec![];
         let modules = Modules::load(key, main.clone(), &loader, &mut diagnostics);
         let parsed = overrides.iter().map(|text| parse_override(text)).collect::<Result<Vec<_>>>()?;
@@ -159,7 +163,10 @@ impl<T: Task> Model<T> {
         }
         let saved = &mlp.architecture;
         let dimension = saved.classes.map_or(0, |(_, dimension)| dimension);
-        if program.settings.model.is_none() || !task.fits(&program) || *saved != task.architecture(&program, &saved.hidden, dimension) {
+        if program.settings.model.is_none()
+            || !task.fits(&program)
+            || *saved != task.architecture(&program, &saved.hidden, dimension)
+        {
             return Err(damaged(&manifest_path, &"its rules, vocabulary and network do not match").into());
         }
         Ok(Self { program, task, sources, overrides, mlp })
@@ -176,15 +183,21 @@ pub fn load(folder: &Path, device: &Device) -> Result<Box<dyn Predictor>> {
     }
 
     let path = &folder.join(MANIFEST);
-    let text = read_text(path).map_err(|error| Diagnostic::io(path, "read", &error).help("`--model` takes a folder that `lensrc train` wrote"))?;
+    let text = read_text(path).map_err(|error| {
+        Diagnostic::io(path, "read", &error).help("`--model` takes a folder that `lensrc train` wrote")
+    })?;
     let Heading { format_version, kind } = serde_json::from_str(&text).map_err(|error| damaged(path, &error))?;
     let unknown = match kind.as_str() {
-        _ if format_version != FORMAT_VERSION => format!("has format version {format_version}, and this lensr reads version {FORMAT_VERSION}"),
+        _ if format_version != FORMAT_VERSION => {
+            format!("has format version {format_version}, and this lensr reads version {FORMAT_VERSION}")
+        }
         SceneTask::KIND => return Ok(Box::new(Model::<SceneTask>::from_manifest(&text, folder, device)?)),
         TableTask::KIND => return Ok(Box::new(Model::<TableTask>::from_manifest(&text, folder, device)?)),
         _ => format!("is for `{kind}` data, which this lensr does not know"),
     };
-    Err(Diagnostic::error(Code::Model, path.as_path(), format!("`{}` {unknown}", path.display())).help("upgrade lensr").into())
+    Err(Diagnostic::error(Code::Model, path.as_path(), format!("`{}` {unknown}", path.display()))
+        .help("upgrade lensr")
+        .into())
 }
 
 fn damaged(path: &Path, cause: &dyn std::fmt::Display) -> Diagnostic {

@@ -59,13 +59,27 @@ pub struct PredictOptions {
 /// A model of any kind, applied to files. `format` is as the command line names it.
 pub trait Predictor {
     /// Hands `emit` JSON Lines, in the order of the input.
-    fn predict_file(&self, path: &Path, format: Option<&str>, options: PredictOptions, progress: &dyn Progress, emit: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()>;
+    fn predict_file(
+        &self,
+        path: &Path,
+        format: Option<&str>,
+        options: PredictOptions,
+        progress: &dyn Progress,
+        emit: &mut dyn FnMut(&[u8]) -> Result<()>,
+    ) -> Result<()>;
 
     fn evaluate_file(&self, path: &Path, format: Option<&str>, progress: &dyn Progress) -> Result<Evaluation>;
 }
 
 impl<T: Task> Predictor for Model<T> {
-    fn predict_file(&self, path: &Path, format: Option<&str>, options: PredictOptions, progress: &dyn Progress, emit: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()> {
+    fn predict_file(
+        &self,
+        path: &Path,
+        format: Option<&str>,
+        options: PredictOptions,
+        progress: &dyn Progress,
+        emit: &mut dyn FnMut(&[u8]) -> Result<()>,
+    ) -> Result<()> {
         let (examples, mut lines) = (self.task.read(&self.program, path, format, progress)?, Vec::new());
         self.predict(&examples.iter().collect::<Vec<_>>(), options.is_raw, progress, |outcome| {
             lines.clear();
@@ -84,30 +98,52 @@ impl<T: Task> Predictor for Model<T> {
 
 impl<T: Task> Model<T> {
     /// Calls `visit` for each example in order. A raw prediction ignores the rules.
-    pub fn predict(&self, examples: &[&T::Example], is_raw: bool, progress: &dyn Progress, mut visit: impl FnMut(Outcome<T::Example>) -> Result<()>) -> Result<()> {
-        let program = &Program { rules: if is_raw { Vec::new() } else { self.program.rules.clone() }, ..self.program.clone() };
+    pub fn predict(
+        &self,
+        examples: &[&T::Example],
+        is_raw: bool,
+        progress: &dyn Progress,
+        mut visit: impl FnMut(Outcome<T::Example>) -> Result<()>,
+    ) -> Result<()> {
+        let program =
+            &Program { rules: if is_raw { Vec::new() } else { self.program.rules.clone() }, ..self.program.clone() };
         let mut preparer = Preparer::new(program, Cut::Parts);
         preparer.judge = Some(Judge::new(program));
         progress.begin("predicting", examples.len());
         for chunk in examples.chunks(CHUNK) {
-            let prepared = preparer.ground(chunk, &Silent, |example, grounding| (self.task.inputs(example, &grounding.layout), grounding.clone()))?;
+            let prepared = preparer.ground(chunk, &Silent, |example, grounding| {
+                (self.task.inputs(example, &grounding.layout), grounding.clone())
+            })?;
             preparer.compile_what_fits();
-            let sample = |(number, (entry, (inputs, grounding)))| (Sample { number, entry, inputs, labels: Vec::new() }, grounding);
+            let sample = |(number, (entry, (inputs, grounding)))| {
+                (Sample { number, entry, inputs, labels: Vec::new() }, grounding)
+            };
             let (samples, groundings): (Vec<_>, Vec<_>) = prepared.into_iter().enumerate().map(sample).unzip();
 
             let beliefs = self.mlp.beliefs(&samples.iter().collect::<Vec<_>>());
             if beliefs.iter().flat_map(|beliefs| &beliefs.logs).any(|log| !log.is_finite()) {
-                let diverged = Diagnostic::error(Code::Diverged, Place::Nowhere, "the network's outputs are not finite");
+                let diverged =
+                    Diagnostic::error(Code::Diverged, Place::Nowhere, "the network's outputs are not finite");
                 return Err(diverged.help("train it again with a lower `train.rate`").into());
             }
-            let queries: Vec<_> = samples.iter().zip(&beliefs).map(|(sample, beliefs)| Query::new(&sample.entry, beliefs)).collect();
+            let queries: Vec<_> =
+                samples.iter().zip(&beliefs).map(|(sample, beliefs)| Query::new(&sample.entry, beliefs)).collect();
             let posteriors = posteriors(&preparer.catalog, &queries);
             let worlds = first_error(&chunk.iter().zip(&queries).collect::<Vec<_>>(), |&(&example, &query)| {
-                let unsolved = |placement| too_large_part(program, example, placement, "no world that keeps the hard rules was found in time").into();
+                let unsolved = |placement| {
+                    too_large_part(program, example, placement, "no world that keeps the hard rules was found in time")
+                        .into()
+                };
                 best_world(&preparer.catalog, query).map_err(unsolved)
             })?;
             for (at, &example) in chunk.iter().enumerate() {
-                visit(Outcome { example, grounding: &groundings[at], beliefs: &beliefs[at], posterior: &posteriors[at], world: &worlds[at] })?;
+                visit(Outcome {
+                    example,
+                    grounding: &groundings[at],
+                    beliefs: &beliefs[at],
+                    posterior: &posteriors[at],
+                    world: &worlds[at],
+                })?;
             }
             progress.advance(chunk.len());
         }
@@ -120,7 +156,12 @@ impl<E> Outcome<'_, E> {
     pub fn answer<'a>(&self, program: &'a Program, id: PredictId, row: usize, top: usize) -> Answer<'a> {
         let (names, block) = (&program.predicts[id].values, self.grounding.layout.block(id));
         // Values that the rules leave no chance are still ordered, as the bare network has them.
-        let key = |value: usize| (self.posterior.marginals[block.position(row, value)].min(1.0), self.beliefs.logs[block.position(row, value)]);
+        let key = |value: usize| {
+            (
+                self.posterior.marginals[block.position(row, value)].min(1.0),
+                self.beliefs.logs[block.position(row, value)],
+            )
+        };
         let mut values: Vec<_> = (0..block.width).collect();
         values.sort_by(|&a, &b| key(b).0.total_cmp(&key(a).0).then(key(b).1.total_cmp(&key(a).1)));
         Answer {

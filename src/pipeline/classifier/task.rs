@@ -30,7 +30,12 @@ pub trait Task: Serialize + DeserializeOwned + Send + Sync + 'static {
     fn dataset(data: &Data) -> Option<&Dataset<Self::Example, Self::Vocabulary>>;
 
     /// Reads no labels.
-    fn new(program: &Program, model: &ModelSettings, data: &Dataset<Self::Example, Self::Vocabulary>, progress: &dyn Progress) -> Result<Self>;
+    fn new(
+        program: &Program,
+        model: &ModelSettings,
+        data: &Dataset<Self::Example, Self::Vocabulary>,
+        progress: &dyn Progress,
+    ) -> Result<Self>;
 
     /// Fits the baselines to the `labelled` examples, which are among those of the training file.
     fn count(&mut self, program: &Program, labelled: &[(&Self::Example, &Sample)], training_file: &[Self::Example]);
@@ -41,13 +46,22 @@ pub trait Task: Serialize + DeserializeOwned + Send + Sync + 'static {
     fn schema(&self) -> Schema;
 
     /// `format` is as the command line names it.
-    fn read(&self, program: &Program, path: &Path, format: Option<&str>, progress: &dyn Progress) -> Result<Vec<Self::Example>>;
+    fn read(
+        &self,
+        program: &Program,
+        path: &Path,
+        format: Option<&str>,
+        progress: &dyn Progress,
+    ) -> Result<Vec<Self::Example>>;
 
     /// The labels whose word vectors are inputs.
     fn words(&self) -> Option<&[String]>;
 
     /// `dimension` is the width of a word vector.
     fn architecture(&self, program: &Program, hidden: &[usize], dimension: usize) -> Architecture;
+
+    /// The share of features to drop in training, unless the model says otherwise.
+    fn input_dropout(&self) -> f64;
 
     /// What an untrained network should answer, if not evenly.
     fn first_logits(&self) -> Option<Vec<f32>>;
@@ -59,7 +73,12 @@ pub trait Task: Serialize + DeserializeOwned + Send + Sync + 'static {
     fn labels(program: &Program, example: &Self::Example, layout: &Layout) -> Vec<Label>;
 
     /// Scores from 0 to 1, whose mean chooses the epoch.
-    fn validation_scores(program: &Program, example: &Self::Example, sample: &Sample, probabilities: &[f64]) -> Vec<f64>;
+    fn validation_scores(
+        program: &Program,
+        example: &Self::Example,
+        sample: &Sample,
+        probabilities: &[f64],
+    ) -> Vec<f64>;
 
     /// The trivial predictors' names, and their beliefs about one example in the same order.
     const BASELINES: [&str; 2];
@@ -71,7 +90,12 @@ pub trait Task: Serialize + DeserializeOwned + Send + Sync + 'static {
     fn term_name(&self, program: &Program, outcome: &Outcome<Self::Example>, predict: PredictId, row: usize) -> String;
 
     /// The lines of `lensrc predict` for one example.
-    fn predictions<'a>(&'a self, program: &'a Program, outcome: &Outcome<'a, Self::Example>, top: usize) -> Vec<impl Serialize + 'a>;
+    fn predictions<'a>(
+        &'a self,
+        program: &'a Program,
+        outcome: &Outcome<'a, Self::Example>,
+        top: usize,
+    ) -> Vec<impl Serialize + 'a>;
 }
 
 /// The running scores of one predictor.

@@ -20,7 +20,8 @@ use crate::pipeline::{Data, Project, Request};
 use crate::progress::Progress;
 
 /// The settings of the command line that prediction depends on.
-const SAVED_OVERRIDES: [(&str, &str); 4] = [("data", "pairs"), ("data", "format"), ("train", "compile_seconds"), ("train", "compile_megabytes")];
+const SAVED_OVERRIDES: [(&str, &str); 4] =
+    [("data", "pairs"), ("data", "format"), ("train", "compile_seconds"), ("train", "compile_megabytes")];
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Report {
@@ -76,7 +77,14 @@ pub fn train(request: &Request, destination: &Destination, device: &Device, prog
     }
 }
 
-fn run<T: Task>(project: &Project, overrides: Vec<String>, destination: &Destination, device: &Device, progress: &dyn Progress, mut stopwatch: Stopwatch) -> Result<Report> {
+fn run<T: Task>(
+    project: &Project,
+    overrides: Vec<String>,
+    destination: &Destination,
+    device: &Device,
+    progress: &dyn Progress,
+    mut stopwatch: Stopwatch,
+) -> Result<Report> {
     let training = Training::<T>::prepare(project, progress, &mut stopwatch)?;
     let embedder = training.embedder(device, progress)?;
     stopwatch.lap("embedder");
@@ -91,7 +99,11 @@ fn run<T: Task>(project: &Project, overrides: Vec<String>, destination: &Destina
         learned_rules.push(format!("rule {name} weight {}: {};", rule.weight, rule.source.text()));
     }
     let (evaluated_on, examples) = training.held_out();
-    let settings = ReportedSettings { model: training.model.mlp.clone(), embedder: program.settings.embedder.clone(), train: program.settings.train.clone() };
+    let settings = ReportedSettings {
+        model: training.model.mlp.clone(),
+        embedder: program.settings.embedder.clone(),
+        train: program.settings.train.clone(),
+    };
     let model = Model { program, task: training.task, sources: project.sources.clone(), overrides, mlp };
     model.save(destination)?;
     stopwatch.lap("save");

@@ -9,16 +9,18 @@ use super::evaluate::broken_by_labels;
 use super::task::Task;
 use super::train::Stopwatch;
 use crate::check::program::Program;
-use crate::check::settings::{EmbedderForm, Logic, ModelSettings, TrainSettings};
+use crate::check::settings::{EmbedderForm, Logic, MlpSettings, ModelSettings, TrainSettings};
 use crate::diagnostic::{Code, Diagnostic, Result, counted};
 use crate::neural::embedder::{Embedder, Lesson};
 use crate::neural::{Circuits, Device, Evidence, LogicLoss, Mlp, Sample, Stream, Trained, Trainer, VectorTable};
 use crate::pipeline::{Cut, Dataset, Preparer, Project};
 use crate::progress::{Progress, Silent};
-use crate::reason::{Beliefs, Catalog, Entry, Label, Query, is_possible, posteriors};
+use crate::reason::{Beliefs, Catalog, Entry, Label, Query, calibrate, is_possible, posteriors};
 
 /// The most weights that a network may have: 2 GB, and four times that while it trains.
 const MAX_WEIGHTS: usize = 500_000_000;
+
+const CALIBRATION_EXAMPLES: usize = 8;
 
 pub struct Training<'a, T: Task> {
     program: &'a Program,
@@ -42,9 +44,13 @@ struct Split {
 impl<'a, T: Task> Training<'a, T> {
     pub fn prepare(project: &'a Project, progress: &dyn Progress, stopwatch: &mut Stopwatch) -> Result<Self> {
         let (program, settings) = (&project.program, &project.program.settings);
-        let data = T::dataset(project.require_data()?).ok_or_else(|| project.lacks(T::KIND, &format!("data {} {{ ... }}", T::KIND)))?;
+        let data = T::dataset(project.require_data()?)
+            .ok_or_else(|| project.lacks(T::KIND, &format!("data {} {{ ... }}", T::KIND)))?;
         let target = program.predicts.first().map_or("relation", |predict| &predict.name);
-        let model = settings.model.as_ref().ok_or_else(|| project.lacks("model", &format!("model classifier: mlp for {target} {{}}")))?;
+        let model = settings
+            .model
+            .as_ref()
+            .ok_or_else(|| project.lacks("model", &format!("model classifier: mlp for {target} {{}}")))?;
         progress.warn(&project.warnings);
         let mut task = T::new(program, model, data, progress)?;
         let examples: Vec<_> = data.train.iter().chain(data.valid.iter().flatten()).collect();
@@ -71,7 +77,11 @@ impl<'a, T: Task> Training<'a, T> {
             let error = Diagnostic::error(Code::Data, &model.name.span, format!("no training {} has a label", T::NOUN));
             return Err(error.help("label some, or raise `--labelled`").into());
         }
-        task.count(program, &split.labelled.iter().map(|&number| (examples[number], &samples[number])).collect::<Vec<_>>(), &data.train);
+        task.count(
+            program,
+            &split.labelled.iter().map(|&number| (examples[number], &samples[number])).collect::<Vec<_>>(),
+            &data.train,
+        );
         stopwatch.lap("ground");
         progress.begin("compiling", 1);
         preparer.compile(examples.iter().copied().zip(samples.iter().map(|sample| &*sample.entry)))?;
@@ -81,9 +91,16 @@ impl<'a, T: Task> Training<'a, T> {
         }
         stopwatch.lap("compile");
 
-        let [instances, broken] = [0, 1].map(|kind| split.labelled.iter().map(|&number| counts[number][kind]).sum::<usize>());
+        let [instances, broken] =
+            [0, 1].map(|kind| split.labelled.iter().map(|&number| counts[number][kind]).sum::<usize>());
         let Split { labelled, unlabelled, validation } = &split;
-        progress.note(&format!("{} labelled, {} unlabelled and {} validation {}s", labelled.len(), unlabelled.len(), validation.len(), T::NOUN));
+        progress.note(&format!(
+            "{} labelled, {} unlabelled and {} validation {}s",
+            labelled.len(),
+            unlabelled.len(),
+            validation.len(),
+            T::NOUN
+        ));
         progress.note(&format!("the training labels break {broken} of their {}", counted(instances, "rule instance")));
         Ok(Self { program, data, model, task, examples, samples, catalog: preparer.catalog, split })
     }
@@ -94,10 +111,18 @@ impl<'a, T: Task> Training<'a, T> {
             return Ok(None);
         }
         let samples = &self.samples.iter().collect::<Vec<_>>();
-        let lesson = Lesson { program: self.program, catalog: &self.catalog, samples, words: &self.data.words, device, progress };
+        let lesson = Lesson {
+            program: self.program,
+            catalog: &self.catalog,
+            samples,
+            words: &self.data.words,
+            device,
+            progress,
+        };
         let embedder = Embedder::train(lesson)?;
         if let Some(embedder) = &embedder {
-            let (circuits, accuracy) = (counted(self.catalog.part_ids().len(), "distinct circuit"), 100.0 * embedder.quality.triplet_accuracy);
+            let (circuits, accuracy) =
+                (counted(self.catalog.part_ids().len(), "distinct circuit"), 100.0 * embedder.quality.triplet_accuracy);
             progress.note(&format!("on {circuits}, the embedder orders {accuracy:.1}% of new triplets correctly"));
         }
         Ok(embedder)
@@ -115,30 +140,58 @@ impl<'a, T: Task> Training<'a, T> {
     /// The network before training.
     pub fn network(&self, device: &Device) -> Result<Mlp> {
         let table = self.task.words().map(|labels| VectorTable::new(&self.data.words, labels));
-        let architecture = self.task.architecture(self.program, &self.model.mlp.hidden, table.as_ref().map_or(0, |table| table.dimension));
+        let architecture = self.task.architecture(
+            self.program,
+            &self.model.mlp.hidden,
+            table.as_ref().map_or(0, |table| table.dimension),
+        );
         if architecture.weight_count() > MAX_WEIGHTS {
-            let message = format!("the model would have {} weights, and the limit is {MAX_WEIGHTS}", architecture.weight_count());
+            let message =
+                format!("the model would have {} weights, and the limit is {MAX_WEIGHTS}", architecture.weight_count());
             return Err(Diagnostic::error(Code::Limit, &self.model.name.span, message).into());
         }
         let mut mlp = Mlp::new(architecture, table.as_ref(), self.program.settings.train.seed, device);
-        self.task.first_logits().into_iter().for_each(|logits| mlp.start_from(logits));
+        if let Some(logits) = self.task.first_logits() {
+            let entries: Vec<_> = self
+                .split
+                .labelled
+                .iter()
+                .take(CALIBRATION_EXAMPLES)
+                .map(|&number| &*self.samples[number].entry)
+                .collect();
+            let is_conditioned = self.program.settings.train.logic == Logic::Conditioned;
+            mlp.start_from(if is_conditioned { calibrate(&self.catalog, &entries, &logits) } else { logits });
+        }
         Ok(mlp)
     }
 
     pub(super) fn fit(&self, embedder: Option<&Embedder>, device: &Device, progress: &dyn Progress) -> Result<Trained> {
         let settings = &self.program.settings.train;
         let evidence = settings.learn_weights.then(|| self.evidence()).transpose()?;
+        let model = &MlpSettings {
+            input_dropout: self.model.mlp.input_dropout.or(Some(self.task.input_dropout())),
+            ..self.model.mlp.clone()
+        };
         let trainer = Trainer {
             settings,
-            dropout: self.model.mlp.dropout,
+            model,
             logic: self.logic_loss(embedder, device),
-            learning: evidence.as_ref().map(|evidence| (evidence, self.program.rules.iter().map(|rule| rule.weight).collect())),
+            learning: evidence
+                .as_ref()
+                .map(|evidence| (evidence, self.program.rules.iter().map(|rule| rule.weight).collect())),
             labelled: &self.samples_at(&self.split.labelled),
             unlabelled: &self.samples_at(&self.split.unlabelled),
             validate: &|trained| self.validate(trained),
             progress,
         };
-        trainer.train(self.network(device)?)
+        let trained = trainer.train(self.network(device)?, settings.epochs)?;
+        // Without a test file, the validation examples must stay unseen to give honest results.
+        if !settings.refit || self.data.test.is_none() || self.split.validation.is_empty() {
+            return Ok(trained);
+        }
+        progress.note(&format!("training again up to epoch {}, with the validation {}s too", trained.epoch, T::NOUN));
+        let labelled = &self.samples_at(&self.split.with_labels());
+        Trainer { labelled, validate: &|_| Vec::new(), ..trainer }.train(self.network(device)?, trained.epoch)
     }
 
     /// A conditioned network means little without its rules, so it is validated under them.
@@ -146,26 +199,37 @@ impl<'a, T: Task> Training<'a, T> {
         let samples = self.samples_at(&self.split.validation);
         let beliefs = mlp.beliefs(&samples);
         let probabilities: Vec<_> = if self.program.settings.train.logic == Logic::Conditioned {
-            let queries: Vec<_> = samples.iter().zip(&beliefs).map(|(sample, beliefs)| Query { entry: &sample.entry, beliefs, weights }).collect();
+            let queries: Vec<_> = samples
+                .iter()
+                .zip(&beliefs)
+                .map(|(sample, beliefs)| Query { entry: &sample.entry, beliefs, weights })
+                .collect();
             posteriors(&self.catalog, &queries).into_iter().map(|posterior| posterior.marginals).collect()
         } else {
             beliefs.into_iter().map(|beliefs| beliefs.probabilities).collect()
         };
         let scores = samples.iter().zip(&probabilities);
-        scores.flat_map(|(sample, probabilities)| T::validation_scores(self.program, self.examples[sample.number], sample, probabilities)).collect()
+        scores
+            .flat_map(|(sample, probabilities)| {
+                T::validation_scores(self.program, self.examples[sample.number], sample, probabilities)
+            })
+            .collect()
     }
 
     /// The labelled examples as whole parts, whatever the logic loss has cut them into.
     fn evidence(&self) -> Result<Evidence> {
         let mut preparer = Preparer::new(self.program, Cut::Parts);
         preparer.is_for_learning = true;
-        let examples = self.examples_at(&self.split.labelled);
+        let numbers = self.split.with_labels();
+        let examples = self.examples_at(&numbers);
         let entries = preparer.ground(&examples, &Silent, |_, _| ())?;
         preparer.compile(examples.iter().copied().zip(entries.iter().map(|(entry, ())| &**entry)))?;
-        let entries = self.split.labelled.par_iter().zip(entries).map(|(&number, (mut entry, ()))| (number, {
-            drop_impossible(&preparer.catalog, &mut entry, &self.samples[number].labels);
-            entry
-        }));
+        let entries = numbers.par_iter().zip(entries).map(|(&number, (mut entry, ()))| {
+            (number, {
+                drop_impossible(&preparer.catalog, &mut entry, &self.samples[number].labels);
+                entry
+            })
+        });
         Ok(Evidence { entries: entries.collect(), catalog: preparer.catalog })
     }
 
@@ -191,7 +255,8 @@ impl<'a, T: Task> Training<'a, T> {
 /// its labels train by plain cross-entropy, and the example's other parts are unaffected.
 fn drop_impossible(catalog: &Catalog, entry: &mut Arc<Entry>, labels: &[Label]) {
     let given = Beliefs::from_logs(vec![0.0; entry.layout.value_count()]).given(&entry.layout, labels);
-    let is_kept: Vec<_> = entry.placements.iter().map(|placement| is_possible(catalog, Query::new(entry, &given), placement)).collect();
+    let is_kept: Vec<_> =
+        entry.placements.iter().map(|placement| is_possible(catalog, Query::new(entry, &given), placement)).collect();
     if is_kept.contains(&false) {
         let mut is_kept = is_kept.into_iter();
         Arc::make_mut(entry).placements.retain(|_| is_kept.next() == Some(true));
@@ -199,9 +264,14 @@ fn drop_impossible(catalog: &Catalog, entry: &mut Arc<Entry>, labels: &[Label]) 
 }
 
 impl Split {
+    fn with_labels(&self) -> Vec<usize> {
+        [self.labelled.as_slice(), &self.validation].concat()
+    }
+
     /// Labels are hidden first, and the validation examples are then taken from those that keep theirs.
     fn new<E, V>(data: &Dataset<E, V>, settings: &TrainSettings, is_labelled: impl Fn(&E) -> bool) -> Self {
-        let (mut labelled, mut unlabelled): (Vec<_>, Vec<_>) = (0..data.train.len()).partition(|&number| is_labelled(&data.train[number]));
+        let (mut labelled, mut unlabelled): (Vec<_>, Vec<_>) =
+            (0..data.train.len()).partition(|&number| is_labelled(&data.train[number]));
         labelled.shuffle(&mut Stream::Split.rng(settings.seed));
         let share = |share: f64, count: usize| (share * count as f64).round() as usize;
         let kept = share(settings.labelled, labelled.len()).max(1).min(labelled.len());

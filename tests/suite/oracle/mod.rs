@@ -6,15 +6,17 @@ mod interpret;
 use generate::{CLASSES, Case, PREDICATES};
 use lensr::circuit::verify;
 use lensr::compile::{Budget, compile};
+use lensr::data::NoEvidence;
 use lensr::diagnostic::Code;
 use lensr::ground::{Grounder, Grounding, constraints, independent, occurrence};
-use lensr::pipeline::Project;
-use lensr::reason::{Beliefs, Catalog, Encoding, Entry, Query, best_world, posteriors};
+use lensr::pipeline::{Cut, Formula, Preparer, Project};
+use lensr::progress::Silent;
+use lensr::reason::{Beliefs, Catalog, Encoding, Entry, Query, best_world, posteriors, sample_world};
 use proptest::prelude::*;
 use rand::{RngExt, SeedableRng};
 use serde_json::json;
 
-use crate::support::{Folder, cases, scenes};
+use crate::support::{Folder, cases, request, scenes};
 
 fn folder(case: &Case) -> Folder {
     Folder::with(&[
@@ -112,14 +114,35 @@ fn compare(seed: u64, scale: f64) -> bool {
         );
     }
 
+    if seed.is_multiple_of(8) {
+        const DRAWS: u32 = 1000;
+        let mut shares = vec![0.0; entry.layout.value_count()];
+        for world in (0..DRAWS).map(|_| sample_world(&catalog, queries[0], &mut rng).unwrap()) {
+            assert!(grounding.broken(&world).all(|rule| !project.program.rules[rule].is_hard()), "{context}");
+            world
+                .iter()
+                .zip(&starts)
+                .for_each(|(&value, start)| shares[start + value as usize] += 1.0 / f64::from(DRAWS));
+        }
+        assert!(
+            shares.iter().zip(&posteriors(&catalog, &queries)[0].marginals).all(|(a, b)| (a - b).abs() < 0.085),
+            "{context}"
+        );
+    }
+
     // Under uniform beliefs and hard rules alone, Z is the share of worlds that are models.
     let hard = Case { rules: case.rules.iter().filter(|(weight, _)| weight.is_none()).cloned().collect(), ..case };
     let (_, catalog, entry) = prepare(&folder(&hard).project(&[]), Budget::UNLIMITED);
     let probabilities: Vec<_> = sizes.iter().flat_map(|&size| vec![1.0 / size as f64; size]).collect();
     let uniform = Beliefs { logs: probabilities.iter().map(|it| it.ln()).collect(), probabilities };
-    let models =
-        posteriors(&catalog, &[Query::new(&entry, &uniform)])[0].log_z.exp() * worlds.len() as f64;
+    let models = posteriors(&catalog, &[Query::new(&entry, &uniform)])[0].log_z.exp() * worlds.len() as f64;
     assert_eq!(models.round() as usize, costs.iter().filter(|(cost, _)| cost.is_finite()).count(), "{context}");
+    let formula = Formula::from_rules(&request(&folder(&hard).path("rules.lensr"), &[]), None, &Silent);
+    assert_eq!(
+        formula.unwrap().compile(Budget::UNLIMITED).unwrap().count_models(),
+        (models.round() as usize).into(),
+        "{context}"
+    );
     !grounding.instances.is_empty()
 }
 
@@ -169,4 +192,25 @@ fn the_exact_gradient_matches_finite_differences() {
         }
     }
     assert!(compared > 200);
+}
+
+#[test]
+fn the_fuzzy_loss_is_product_logic() {
+    let rules = "predict labels: any of { a, b, c };
+        rule r: (a or b) and (a or c);
+        rule s weight 2: count(a, b, c) >= 2 <-> c;";
+    let project = Folder::with(&[("rules.lensr", rules)]).project(&[]);
+    let mut preparer = Preparer::new(&project.program, Cut::Instances);
+    let entry = preparer.ground(&[&NoEvidence], &Silent, |_, _| ()).unwrap().remove(0).0;
+    preparer.compile([(&NoEvidence, &*entry)].into_iter()).unwrap();
+    let log_z = |logits: [f64; 3]| {
+        posteriors(&preparer.catalog, &[Query::new(&entry, &Beliefs::from_flat(&entry.layout, &logits))])[0].log_z
+    };
+
+    let [a, b, c] = [0.2_f64, 0.5, 0.9];
+    let two = a * b + a * c + b * c - 2.0 * a * b * c;
+    let agrees = two * c + (1.0 - two) * (1.0 - c);
+    let expected = (a + b - a * b) * (a + c - a * c) * (agrees + (-2.0_f64).exp() * (1.0 - agrees));
+    assert!((log_z([a, b, c].map(|chance| (chance / (1.0 - chance)).ln())) - expected.ln()).abs() < 1e-12);
+    assert!((log_z([-900.0; 3]) - 2.0 * (2.0_f64.ln() - 900.0)).abs() < 1e-9);
 }

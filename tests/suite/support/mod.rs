@@ -3,8 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use lensr::diagnostic::Result;
 use lensr::data::scenes::{Scene, Vocabulary};
+use lensr::diagnostic::Result;
 use lensr::pipeline::{Data, Dataset, Project, Request};
 use lensr::syntax::parse_override;
 use proptest::test_runner::{Config, RngSeed};

@@ -71,7 +71,7 @@ impl Counts {
     pub fn beliefs(&self, scene: &Scene, layout: &Layout, knows_classes: bool) -> Beliefs {
         let total = self.overall.iter().sum::<u64>() as f64 + self.overall.len() as f64;
         let prior: Vec<_> = self.overall.iter().map(|&count| ((count + 1) as f64 / total).ln()).collect();
-        let blocks = &layout.blocks()[..layout.blocks().len() - 1];
+        let blocks = layout.predicted();
         let mut logits = vec![Vec::new(); blocks.len()];
         for &pair in layout.pairs() {
             let (classes, mut row) = (scene.classes(pair), prior.clone());

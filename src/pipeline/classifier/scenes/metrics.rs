@@ -120,7 +120,6 @@ impl<'a> SceneTally<'a> {
             unseen_top5: none,
             top1_by_predicate,
             recalls: [none; 2],
-            
         }
     }
 }

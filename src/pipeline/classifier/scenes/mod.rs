@@ -64,14 +64,25 @@ impl Task for SceneTask {
         scenes::schema(Some(&self.vocabulary.classes), Some(&self.vocabulary.predicates))
     }
 
-    fn read(&self, program: &Program, path: &Path, format: Option<&str>, progress: &dyn Progress) -> Result<Vec<Scene>> {
-        let by_name = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("jsonl")).then_some(Format::Jsonl);
+    fn read(
+        &self,
+        program: &Program,
+        path: &Path,
+        format: Option<&str>,
+        progress: &dyn Progress,
+    ) -> Result<Vec<Scene>> {
+        let by_name =
+            path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("jsonl")).then_some(Format::Jsonl);
         let format = format.map(|name| super::folder::format_named(name, Format::NAMES)).transpose()?.or(by_name);
         let settings = program.settings.scenes().expect("the model fits its program");
         let scenes = scenes::read_known(path, format.unwrap_or(settings.format), &self.vocabulary)?;
-        let unasked = scenes.iter().filter(|scene| scene.pairs.is_empty() && scene.objects.len() > 1 && !scene.is_labelled).count();
+        let unasked = scenes
+            .iter()
+            .filter(|scene| scene.pairs.is_empty() && scene.objects.len() > 1 && !scene.is_labelled)
+            .count();
         if unasked > 0 && settings.pairs == Terms::ListedPairs {
-            let message = format!("nothing is predicted for {}, with no `relations` or `pairs`", counted(unasked, "image"));
+            let message =
+                format!("nothing is predicted for {}, with no `relations` or `pairs`", counted(unasked, "image"));
             let help = "this model predicts only for listed pairs; list them as in `\"pairs\": [[0, 1]]`, or train with `pairs: all`";
             progress.warn(&[Diagnostic::warning(Code::Data, path, message).help(help)]);
         }
@@ -91,6 +102,10 @@ impl Task for SceneTask {
         }
     }
 
+    fn input_dropout(&self) -> f64 {
+        0.0
+    }
+
     fn first_logits(&self) -> Option<Vec<f32>> {
         None
     }
@@ -102,7 +117,11 @@ impl Task for SceneTask {
             rows: pairs.len(),
             classes: pairs.iter().map(|&pair| scene.classes(pair)).collect(),
             // A layer needs some input, so without boxes it gets a constant.
-            features: if self.inputs.contains(&Input::Boxes) { pairs.iter().flat_map(boxes).collect() } else { vec![0.0; pairs.len()] },
+            features: if self.inputs.contains(&Input::Boxes) {
+                pairs.iter().flat_map(boxes).collect()
+            } else {
+                vec![0.0; pairs.len()]
+            },
         }
     }
 
@@ -127,11 +146,17 @@ impl Task for SceneTask {
     }
 
     fn term_name(&self, program: &Program, outcome: &Outcome<Scene>, predict: PredictId, row: usize) -> String {
-        let [subject, object] = outcome.example.classes(outcome.grounding.layout.pairs()[row]).map(|class| &self.vocabulary.classes[class]);
+        let [subject, object] =
+            outcome.example.classes(outcome.grounding.layout.pairs()[row]).map(|class| &self.vocabulary.classes[class]);
         format!("{}({subject}, {object})", program.predicts[predict].name)
     }
 
-    fn predictions<'a>(&'a self, program: &'a Program, outcome: &Outcome<'a, Scene>, top: usize) -> Vec<impl Serialize + 'a> {
+    fn predictions<'a>(
+        &'a self,
+        program: &'a Program,
+        outcome: &Outcome<'a, Scene>,
+        top: usize,
+    ) -> Vec<impl Serialize + 'a> {
         output::predictions(program, &self.vocabulary, outcome, top)
     }
 }

@@ -36,7 +36,12 @@ pub struct ObjectView<'a> {
 }
 
 /// One for each pair, with the `top` values of each ranking.
-pub fn predictions<'a>(program: &'a Program, vocabulary: &'a Vocabulary, outcome: &Outcome<'a, Scene>, top: usize) -> Vec<PairPrediction<'a>> {
+pub fn predictions<'a>(
+    program: &'a Program,
+    vocabulary: &'a Vocabulary,
+    outcome: &Outcome<'a, Scene>,
+    top: usize,
+) -> Vec<PairPrediction<'a>> {
     let relation = relation(program);
     let prediction = |(row, &[subject, object]): (usize, &[u32; 2])| {
         let others = program.predict_ids().filter(|&id| id != relation);
@@ -45,7 +50,9 @@ pub fn predictions<'a>(program: &'a Program, vocabulary: &'a Vocabulary, outcome
             subject: view(vocabulary, outcome, subject),
             object: view(vocabulary, outcome, object),
             relation: outcome.answer(program, relation, row, top),
-            terms: others.map(|id| (program.predicts[id].name.as_str(), outcome.answer(program, id, row, top))).collect(),
+            terms: others
+                .map(|id| (program.predicts[id].name.as_str(), outcome.answer(program, id, row, top)))
+                .collect(),
             exact: outcome.posterior.is_exact,
         }
     };
@@ -56,7 +63,8 @@ fn view<'a>(vocabulary: &'a Vocabulary, outcome: &Outcome<Scene>, index: u32) ->
     let object = outcome.example.objects[index as usize];
     let variable = outcome.grounding.layout.fact_variable(PRESENT, index);
     // Whole coordinates are written back as they came, without ".0".
-    let number = |edge: f64| serde_json::Number::from_f64(edge).filter(|_| edge.fract() != 0.0).unwrap_or((edge as i64).into());
+    let number =
+        |edge: f64| serde_json::Number::from_f64(edge).filter(|_| edge.fract() != 0.0).unwrap_or((edge as i64).into());
     ObjectView {
         index,
         class: &vocabulary.classes[object.class],

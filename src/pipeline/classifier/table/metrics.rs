@@ -27,12 +27,18 @@ pub struct RowTally {
 impl Tally<Row> for RowTally {
     fn add(&mut self, _: &Row, layout: &Layout, labels: &[Label], probabilities: &[f64], world: &[u32]) {
         self.rows += usize::from(!labels.is_empty());
-        self.exact_rows += usize::from(!labels.is_empty() && labels.iter().all(|&(variable, value)| world[variable.index()] == value));
+        self.exact_rows +=
+            usize::from(!labels.is_empty() && labels.iter().all(|&(variable, value)| world[variable.index()] == value));
         for &(variable, truth) in labels {
             let (values, answer) = (layout.values(variable), world[variable.index()]);
             // "No" is not a value of a yes-or-no variable.
             let first = u32::from(!layout.blocks()[layout.block_at(values.start)].is_one_of);
-            self.ranked.extend((0..).zip(values).skip(first as usize).map(|(value, position)| (probabilities[position], value == truth)));
+            self.ranked.extend(
+                (0..)
+                    .zip(values)
+                    .skip(first as usize)
+                    .map(|(value, position)| (probabilities[position], value == truth)),
+            );
             self.predicted += usize::from(answer >= first);
             self.correct += usize::from(answer >= first && answer == truth);
         }
@@ -57,6 +63,9 @@ impl Tally<Row> for RowTally {
     }
 
     fn protocol(&self) -> String {
-        format!("{}; average precision and F1 are micro-averaged over every value of every labelled term", counted(self.rows, "labelled row"))
+        format!(
+            "{}; average precision and F1 are micro-averaged over every value of every labelled term",
+            counted(self.rows, "labelled row")
+        )
     }
 }

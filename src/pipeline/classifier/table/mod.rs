@@ -23,6 +23,8 @@ use crate::pipeline::{Data, Dataset, row_labels};
 use crate::progress::Progress;
 use crate::reason::{Beliefs, Label};
 
+const MANY_COLUMNS: usize = 50;
+
 #[derive(Serialize, Deserialize)]
 pub struct TableTask {
     header: Header,
@@ -40,7 +42,8 @@ struct RowPrediction<'a> {
 
 /// The number of logits of each `predict`.
 fn heads(program: &Program) -> Vec<usize> {
-    let terms = |sorts: &[_]| sorts.iter().map(|&sort: &crate::data::SortId| program.sorts[sort].size()).product::<usize>();
+    let terms =
+        |sorts: &[_]| sorts.iter().map(|&sort: &crate::data::SortId| program.sorts[sort].size()).product::<usize>();
     program.predicts.iter().map(|predict| terms(&predict.arguments) * predict.values.len()).collect()
 }
 
@@ -70,8 +73,17 @@ impl Task for TableTask {
         if let Data::Table(data) = data { Some(data) } else { None }
     }
 
-    fn new(program: &Program, model: &ModelSettings, data: &Dataset<Row, Arc<Header>>, progress: &dyn Progress) -> Result<Self> {
-        let task = Self { header: (*data.vocabulary).clone(), features: features::choose(program, model, data, progress), baselines: Default::default() };
+    fn new(
+        program: &Program,
+        model: &ModelSettings,
+        data: &Dataset<Row, Arc<Header>>,
+        progress: &dyn Progress,
+    ) -> Result<Self> {
+        let task = Self {
+            header: (*data.vocabulary).clone(),
+            features: features::choose(program, model, data, progress),
+            baselines: Default::default(),
+        };
         data.files().try_for_each(|rows| task.require_inputs(rows))?;
         Ok(task)
     }
@@ -80,8 +92,10 @@ impl Task for TableTask {
         let layout = &labelled[0].1.entry.layout;
         let mut rows: IndexMap<&[Label], usize> = IndexMap::new();
         labelled.iter().for_each(|(_, sample)| *rows.entry(&sample.labels).or_default() += 1);
-        let commonest = rows.iter().max_by_key(|&(labels, count)| (labels.len(), count)).map_or(&[][..], |(labels, _)| labels);
-        self.baselines = [logits(layout, labelled.iter().flat_map(|(_, sample)| &sample.labels)), logits(layout, commonest.iter())];
+        let commonest =
+            rows.iter().max_by_key(|&(labels, count)| (labels.len(), count)).map_or(&[][..], |(labels, _)| labels);
+        self.baselines =
+            [logits(layout, labelled.iter().flat_map(|(_, sample)| &sample.labels)), logits(layout, commonest.iter())];
     }
 
     fn fits(&self, program: &Program) -> bool {
@@ -98,7 +112,9 @@ impl Task for TableTask {
     }
 
     fn read(&self, program: &Program, path: &Path, format: Option<&str>, progress: &dyn Progress) -> Result<Vec<Row>> {
-        let is_named = path.extension().is_some_and(|extension| Format::NAMES.iter().any(|(name, _)| extension.eq_ignore_ascii_case(name)));
+        let is_named = path
+            .extension()
+            .is_some_and(|extension| Format::NAMES.iter().any(|(name, _)| extension.eq_ignore_ascii_case(name)));
         let trained_on = program.settings.table().and_then(|table| table.format).filter(|_| !is_named);
         let format = format.map(|name| super::folder::format_named(name, Format::NAMES)).transpose()?.or(trained_on);
         let (mut files, header) = table::read(&[path.to_owned()], format, Some(&self.header))?;
@@ -106,11 +122,18 @@ impl Task for TableTask {
         self.require_inputs(&rows)?;
         row_labels::validate(program, &rows)?;
         for column in self.features.iter().map(|feature| feature.column) {
-            if let (Kind::Categories(known), Kind::Categories(all)) = (&self.header.kinds[column as usize], &header.kinds[column as usize])
+            if let (Kind::Categories(known), Kind::Categories(all)) =
+                (&self.header.kinds[column as usize], &header.kinds[column as usize])
                 && let Some(new) = all.names().get(known.len())
             {
-                let message = format!("column `{}` of `{}` has categories that the model never saw, such as `{new}`", &header.names[column], path.display());
-                progress.warn(&[Diagnostic::warning(Code::Data, path, message).help("the network reads them as empty cells")]);
+                let message = format!(
+                    "column `{}` of `{}` has categories that the model never saw, such as `{new}`",
+                    &header.names[column],
+                    path.display()
+                );
+                progress.warn(&[
+                    Diagnostic::warning(Code::Data, path, message).help("the network reads them as empty cells")
+                ]);
             }
         }
         Ok(rows)
@@ -121,7 +144,17 @@ impl Task for TableTask {
     }
 
     fn architecture(&self, program: &Program, hidden: &[usize], _: usize) -> Architecture {
-        Architecture { classes: None, features: features::width(&self.features), hidden: hidden.to_vec(), heads: heads(program) }
+        Architecture {
+            classes: None,
+            features: features::width(&self.features),
+            hidden: hidden.to_vec(),
+            heads: heads(program),
+        }
+    }
+
+    /// Among many columns some stand in for others. Among few, dropping one loses what it alone says.
+    fn input_dropout(&self) -> f64 {
+        if self.features.len() >= MANY_COLUMNS { 0.25 } else { 0.0 }
     }
 
     fn first_logits(&self) -> Option<Vec<f32>> {
@@ -145,10 +178,7 @@ impl Task for TableTask {
     }
 
     fn baselines(&self, _: &Row, layout: &Layout) -> [Beliefs; 2] {
-        self.baselines.each_ref().map(|logits| {
-            let (mut rest, blocks) = (logits.as_slice(), &layout.blocks()[..layout.blocks().len() - 1]);
-            Beliefs::new(layout, blocks.iter().filter_map(|block| rest.split_off(..block.rows * block.width)))
-        })
+        self.baselines.each_ref().map(|logits| Beliefs::from_flat(layout, logits))
     }
 
     fn tally<'a>(&'a self, _: &'a Program) -> impl Tally<Row> + 'a {
@@ -159,9 +189,17 @@ impl Task for TableTask {
         program.term_name(predict, &outcome.grounding.layout.arguments(predict, row))
     }
 
-    fn predictions<'a>(&'a self, program: &'a Program, outcome: &Outcome<'a, Row>, top: usize) -> Vec<impl Serialize + 'a> {
-        let terms = program.predict_ids().flat_map(|id| (0..outcome.grounding.layout.block(id).rows).map(move |row| (id, row)));
-        let terms = terms.map(|(id, row)| (self.term_name(program, outcome, id, row), outcome.answer(program, id, row, top))).collect();
+    fn predictions<'a>(
+        &'a self,
+        program: &'a Program,
+        outcome: &Outcome<'a, Row>,
+        top: usize,
+    ) -> Vec<impl Serialize + 'a> {
+        let terms =
+            program.predict_ids().flat_map(|id| (0..outcome.grounding.layout.block(id).rows).map(move |row| (id, row)));
+        let terms = terms
+            .map(|(id, row)| (self.term_name(program, outcome, id, row), outcome.answer(program, id, row, top)))
+            .collect();
         vec![RowPrediction { example: outcome.example.number, terms, exact: outcome.posterior.is_exact }]
     }
 }
