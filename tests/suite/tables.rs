@@ -188,7 +188,7 @@ mod learning {
         let rules =
             "data table { train: \"t.csv\", test: \"t.csv\" } predict tags: any of { a, b, c }; rule r: not (a and b);
             model m: mlp for tags { hidden: [] } train { logic: conditioned, rate: 0.05 }";
-        let table = "x,a,b,c\n".to_owned() + &"1,1,1,1\n0,0,,0\n".repeat(20);
+        let table = "x,a,b,c\n".to_owned() + &"1,1,1,1\n0,0,0,\n".repeat(20);
         let report = lines(&folder(rules, "t.csv", table), "train --rules rules.lensr --json").remove(0);
         assert_eq!(
             (&report["rules"][0]["labels"], &report["rules"][0]["ruled"], &report["metrics"]["bare"]["f1"]),
