@@ -30,6 +30,8 @@ pub mod compile;
 
 pub mod reason;
 
+pub mod topics;
+
 #[cfg(feature = "neural")]
 pub mod neural;
 

@@ -14,6 +14,7 @@ pub const STANDARD_LIBRARY: &[(&str, &str)] = &[
     ("hierarchy", include_str!("../std/hierarchy.lensr")),
     ("scene", include_str!("../std/scene.lensr")),
     ("spatial", include_str!("../std/spatial.lensr")),
+    ("topics", include_str!("../std/topics.lensr")),
 ];
 
 /// A rule file, a module of the standard library or a command-line setting.
@@ -87,9 +88,13 @@ pub fn line_and_column(text: &str, offset: usize) -> (usize, usize) {
     (before.matches('\n').count() + 1, before[line_start..].chars().count() + 1)
 }
 
-/// Opens a file as UTF-8, or as whatever its byte order mark declares.
+/// Opens a file as UTF-8, or as whatever its byte order mark declares. A `.gz` file is unpacked.
 pub fn open_text(path: &Path) -> io::Result<BufReader<impl Read + use<>>> {
-    let decoder = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(File::open(path)?);
+    let file = File::open(path)?;
+    let is_packed = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz"));
+    let bytes: Box<dyn Read> =
+        if is_packed { Box::new(flate2::read::MultiGzDecoder::new(file)) } else { Box::new(file) };
+    let decoder = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
     Ok(BufReader::with_capacity(1 << 16, decoder))
 }
 

@@ -86,6 +86,11 @@ impl<'a> Block<'a> {
         self.read(key, |list| items(list).iter().map(|value| text(key, value)).collect())
     }
 
+    /// Makes the other keys unknown, where they would have no effect.
+    pub fn keep_only(&mut self, keys: &[&str]) {
+        self.known.retain(|key| keys.contains(key));
+    }
+
     /// Reports the keys that were never read.
     pub fn finish(self) {
         for Setting { key, .. } in

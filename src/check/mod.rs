@@ -22,6 +22,7 @@ use settings::{DataKind, Settings};
 use signature::Signature;
 
 use crate::data::Schema;
+use crate::data::text::WORD;
 use crate::diagnostic::Diagnostic;
 
 /// `None` if `diagnostics` holds an error, whether from this stage or an earlier one.
@@ -42,6 +43,12 @@ pub fn check(
     }
     let mut elaborator = Elaborator::new(&names, &signature);
     let rules = rules::check_rules(modules, &mut elaborator, diagnostics);
+    let words = elaborator.values_named.iter().filter(|&&(sort, ..)| sort == WORD && settings.text().is_some());
+    let named_words = words
+        .map(|(_, value, span)| (*value, span.clone()))
+        .collect::<std::collections::BTreeMap<_, _>>()
+        .into_iter()
+        .collect();
     rules::check_unused(modules, &names, &mut elaborator, diagnostics);
     let box_labels = model::box_labels(modules, &names, &signature, &mut elaborator);
 
@@ -52,11 +59,19 @@ pub fn check(
         }
     }
     if !names.has_broken_predict {
+        model::check_topics(&settings, &predicts, diagnostics);
         model::check_targets(&settings, &predicts, diagnostics);
     }
     if !names.is_open {
         model::check_inputs(&settings, &columns, diagnostics);
     }
     let predicts = predicts.into_iter().collect::<Option<_>>()?;
-    (!diagnostics.iter().any(Diagnostic::is_error)).then_some(Program { sorts, columns, predicts, rules, settings })
+    (!diagnostics.iter().any(Diagnostic::is_error)).then_some(Program {
+        sorts,
+        columns,
+        predicts,
+        rules,
+        named_words,
+        settings,
+    })
 }

@@ -7,6 +7,7 @@ use super::program::{LabelSource, Predict, Terms};
 use super::settings::Settings;
 use super::signature::Signature;
 use crate::data::scenes::OBJECT;
+use crate::data::text::{TOKEN, WORD};
 use crate::data::{Column, ColumnKind, Labels, Lookup, Naming};
 use crate::diagnostic::{Code, Diagnostic, closest};
 
@@ -84,7 +85,7 @@ pub fn check_inputs(settings: &Settings, columns: &[Column], diagnostics: &mut V
             .map(|column| column.name.clone())
             .collect::<Vec<_>>(),
     );
-    for (name, span) in settings.model.iter().flat_map(|model| model.columns.iter().flatten()) {
+    for (name, span) in settings.mlp().iter().flat_map(|model| model.columns.iter().flatten()) {
         diagnostics.push(match names.find(name) {
             Lookup::Found(index) => match &columns[index as usize] {
                 Column { naming: Naming::Hidden, .. } | Column { kind: ColumnKind::Classes, .. } => {
@@ -95,5 +96,26 @@ pub fn check_inputs(settings: &Settings, columns: &[Column], diagnostics: &mut V
             _ => Diagnostic::error(Code::Setting, span, format!("the table has no column `{name}`"))
                 .suggest(closest(name, names.names().iter().cloned())),
         });
+    }
+}
+
+/// A program about text predicts one thing: a topic for each token.
+pub fn check_topics(settings: &Settings, predicts: &[Option<Predict>], diagnostics: &mut Vec<Diagnostic>) {
+    const MAX_TOPICS: usize = 4096;
+    for (index, predict) in predicts.iter().flatten().enumerate().filter(|_| settings.text().is_some()) {
+        if index > 0 || predict.arguments != [TOKEN] || !predict.is_one_of() || predict.sort() == Some(WORD) {
+            let error = Diagnostic::error(
+                Code::Declaration,
+                &predict.span,
+                "a program about text has one `predict`, of a topic for each token",
+            );
+            diagnostics.push(error.help("declare `predict topic(Token): one of Topic;`"));
+        } else if predict.values.len() > MAX_TOPICS {
+            diagnostics.push(Diagnostic::error(
+                Code::Limit,
+                &predict.span,
+                format!("there may be at most {MAX_TOPICS} topics"),
+            ));
+        }
     }
 }

@@ -92,6 +92,22 @@ impl Modules {
         modules.flat_map(|(index, module)| module.declarations.iter().map(move |item| (ModuleId::new(index), item)))
     }
 
+    /// Everything in the program's own files that could be a name.
+    pub fn names(&self) -> impl Iterator<Item = String> {
+        let lines = self
+            .list
+            .iter()
+            .filter(|module| !module.source.is_standard())
+            .flat_map(|module| module.source.text.lines());
+        let stretches = lines.flat_map(|line| line.split('`').zip([false, true].into_iter().cycle()));
+        let names = stretches.flat_map(|(text, is_quoted)| {
+            text.split(move |character: char| {
+                !is_quoted && character.is_ascii() && !character.is_alphanumeric() && character != '_'
+            })
+        });
+        names.filter(|name| !name.is_empty()).map(str::to_owned)
+    }
+
     /// The modules whose rules apply: the main file, and all that a chain of whole imports reaches.
     pub fn in_force(&self) -> Vec<ModuleId> {
         let mut reached = vec![MAIN];

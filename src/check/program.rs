@@ -1,6 +1,7 @@
 //! A checked program: definitions expanded, names resolved, and every variable given a sort.
 
 use super::settings::Settings;
+use crate::data::text::LABEL_OF;
 use crate::data::{Column, ColumnId, Example, Sort, SortId, Values};
 use crate::id::id;
 use crate::source::Span;
@@ -23,6 +24,8 @@ pub struct Program {
     pub columns: Vec<Column>,
     pub predicts: Vec<Predict>,
     pub rules: Vec<Rule>,
+    /// The values of `Word` that rules mention, and where.
+    pub named_words: Vec<(u32, Span)>,
     pub settings: Settings,
 }
 
@@ -163,6 +166,23 @@ impl Rule {
     pub fn is_hard(&self) -> bool {
         self.weight.is_infinite()
     }
+
+    /// Each quantifier, whether it is a `forall`, and the variables that are bound outside it.
+    pub fn quantifiers(&self) -> Vec<(&Quantified, bool, Vec<Slot>)> {
+        let mut found = vec![(&self.formula, true, Vec::new())];
+        let mut next = 0;
+        while let Some((quantified, _, outer)) = found.get(next) {
+            let (bound, mut formulas) = ([&outer[..], &quantified.slots].concat(), vec![&quantified.body]);
+            while let Some(formula) = formulas.pop() {
+                match formula.quantifier() {
+                    Some(inner) => found.push((inner, matches!(formula, Formula::Forall(_)), bound.clone())),
+                    None => formulas.extend(formula.operands()),
+                }
+            }
+            next += 1;
+        }
+        found
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -217,6 +237,8 @@ pub enum Term {
     Variable(Slot),
     Value(u32),
     Fact(Fact),
+    /// `i + 2`: the token that far along in the same document, if there is one.
+    Neighbour(Box<Term>, isize),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -306,18 +328,41 @@ pub struct Reads {
     pub slots: Vec<Slot>,
     /// Columns without arguments.
     pub cells: Vec<ColumnId>,
+    /// Terms that a corpus may lack: neighbours, and the fields of documents.
+    pub partial: Vec<Term>,
+}
+
+impl Term {
+    pub fn slots(&self) -> Vec<Slot> {
+        let mut reads = Reads::default();
+        reads.term(self);
+        reads.slots
+    }
+}
+
+impl Number {
+    pub fn slots(&self) -> Vec<Slot> {
+        let mut reads = Reads::default();
+        reads.number(self);
+        reads.slots
+    }
 }
 
 impl Reads {
-    pub fn term(&mut self, term: &Term) {
+    fn term(&mut self, term: &Term) {
         match term {
             Term::Variable(slot) => self.slots.push(*slot),
             Term::Value(_) => {}
             Term::Fact(fact) => self.fact(fact),
+            Term::Neighbour(token, _) => {
+                self.partial.push(term.clone());
+                self.term(token);
+            }
         }
     }
 
     fn fact(&mut self, fact: &Fact) {
+        self.partial.extend((fact.column >= LABEL_OF).then(|| Term::Fact(fact.clone())));
         self.cells.extend(fact.arguments.is_empty().then_some(fact.column));
         fact.arguments.iter().for_each(|term| self.term(term));
     }

@@ -6,7 +6,7 @@ use super::block::Block;
 use super::modules::Modules;
 use super::program::Terms;
 use crate::data::scenes::Format;
-use crate::data::table;
+use crate::data::{table, text};
 use crate::diagnostic::{Code, Diagnostic, closest, listed};
 use crate::source::Span;
 use crate::syntax::ast::{self, Declaration, Name, Override, Setting};
@@ -37,6 +37,7 @@ pub struct DataSettings {
 pub enum DataKind {
     Scenes(SceneSettings),
     Table(TableSettings),
+    Text(TextSettings),
     /// Misspelt, unsupported or unreadable, and already reported.
     Invalid,
 }
@@ -57,10 +58,62 @@ pub struct TableSettings {
 }
 
 #[derive(Clone, Debug)]
+pub struct TextSettings {
+    /// `None` goes by each file's extension.
+    pub format: Option<text::Format>,
+    pub sentences: text::Sentences,
+    /// `english`, `none` or a file.
+    pub stop_words: FileSetting,
+    pub min_count: usize,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct LdaSettings {
+    pub alpha: f64,
+    pub beta: f64,
+    pub inference: Inference,
+    pub sweeps: usize,
+    /// 0 leaves it to the size of the corpus.
+    pub shards: usize,
+    /// Of ascent, Mir or M+L, and the steps in each round of the last two.
+    pub rounds: usize,
+    pub steps: usize,
+    /// The most instances of one rule that are listed.
+    pub instances: usize,
+    /// Which slice of the documents is held out.
+    pub fold: usize,
+    pub logiclda_files: bool,
+}
+
+impl LdaSettings {
+    pub const INSTANCES: usize = 1_000_000;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Inference {
+    Gibbs,
+    Ascent,
+    Mir,
+    WalkSat,
+}
+
+#[derive(Clone, Debug)]
+pub enum ModelKind {
+    Mlp(MlpModel),
+    Lda(LdaSettings),
+}
+
+#[derive(Clone, Debug)]
 pub struct ModelSettings {
     pub name: Name,
     pub targets: Vec<Name>,
-    pub mlp: MlpSettings,
+    pub kind: ModelKind,
+}
+
+#[derive(Clone, Debug)]
+pub struct MlpModel {
+    pub layers: MlpSettings,
     /// What a model of scenes reads.
     pub inputs: Vec<Input>,
     /// What a model of a table reads, if not every column.
@@ -145,8 +198,7 @@ impl Logic {
     ];
 }
 
-const DATA_KINDS: [&str; 2] = ["scenes", "table"];
-const MODEL_KINDS: [&str; 1] = ["mlp"];
+const DATA_KINDS: [&str; 3] = ["scenes", "table", "text"];
 
 impl Settings {
     pub fn read(modules: &Modules, overrides: &[Override], diagnostics: &mut Vec<Diagnostic>) -> Self {
@@ -168,11 +220,11 @@ impl Settings {
 
         let data = declared.data.map(|data| read_data(data, aimed_at(["data"; 2]), diagnostics));
         let data = data.or(declared.broken_data);
-        let is_table = data.as_ref().is_some_and(|data| matches!(data.kind, DataKind::Table(_)));
+        let kind = data.as_ref().map(|data| &data.kind);
         let model =
-            declared.model.map(|model| read_model(model, is_table, aimed_at(["model", &model.name.text]), diagnostics));
+            declared.model.map(|model| read_model(model, kind, aimed_at(["model", &model.name.text]), diagnostics));
         let embedder = read_embedder(Block::new("embedder", declared.embedder, aimed_at(["embedder"; 2]), diagnostics));
-        let train = read_train(Block::new("train", declared.train, aimed_at(["train"; 2]), diagnostics), is_table);
+        let train = read_train(Block::new("train", declared.train, aimed_at(["train"; 2]), diagnostics), kind);
         Self { data, model, embedder, train }
     }
 
@@ -181,6 +233,21 @@ impl Settings {
             DataKind::Scenes(scenes) => Some(scenes),
             _ => None,
         }
+    }
+
+    pub fn text(&self) -> Option<&TextSettings> {
+        match &self.data.as_ref()?.kind {
+            DataKind::Text(text) => Some(text),
+            _ => None,
+        }
+    }
+
+    pub fn mlp(&self) -> Option<&MlpModel> {
+        if let ModelKind::Mlp(mlp) = &self.model.as_ref()?.kind { Some(mlp) } else { None }
+    }
+
+    pub fn lda(&self) -> Option<&LdaSettings> {
+        if let ModelKind::Lda(lda) = &self.model.as_ref()?.kind { Some(lda) } else { None }
     }
 
     pub fn table(&self) -> Option<&TableSettings> {
@@ -264,6 +331,18 @@ fn read_data(data: &ast::Data, overrides: Vec<&Setting>, diagnostics: &mut Vec<D
     let kind = if data.kind.text == "table" {
         let formats: Vec<_> = table::Format::NAMES.iter().map(|&(name, format)| (name, Some(format))).collect();
         DataKind::Table(TableSettings { format: block.choice("format", None, &formats) })
+    } else if data.kind.text == "text" {
+        let formats: Vec<_> = text::Format::NAMES.iter().map(|&(name, format)| (name, Some(format))).collect();
+        DataKind::Text(TextSettings {
+            format: block.choice("format", None, &formats),
+            sentences: block.choice(
+                "sentences",
+                text::Sentences::Unicode,
+                &[("unicode", text::Sentences::Unicode), ("lines", text::Sentences::Lines)],
+            ),
+            stop_words: block.text("stop_words"),
+            min_count: block.integer("min_count", 5, 1..=1_000_000_000),
+        })
     } else {
         let pairs = [("annotated", Terms::ListedPairs), ("all", Terms::DistinctPairs)];
         DataKind::Scenes(SceneSettings {
@@ -280,26 +359,66 @@ fn read_data(data: &ast::Data, overrides: Vec<&Setting>, diagnostics: &mut Vec<D
 
 fn read_model(
     model: &ast::Model,
-    is_table: bool,
+    data: Option<&DataKind>,
     overrides: Vec<&Setting>,
     diagnostics: &mut Vec<Diagnostic>,
 ) -> ModelSettings {
-    let is_known = is_known_kind("model", &model.kind, &MODEL_KINDS, diagnostics);
+    let (what, known): (_, &[_]) = match data {
+        Some(DataKind::Text(_)) => ("model for text", &["lda"]),
+        Some(DataKind::Invalid) => ("model", &["mlp", "lda"]),
+        _ => ("model for this data", &["mlp"]),
+    };
+    let is_known = is_known_kind(what, &model.kind, known, diagnostics);
     let mut block = Block::new(&model.name.text, &model.settings, overrides, diagnostics);
-    let mlp = MlpSettings {
+    let kind = match model.kind.text.as_str() {
+        "lda" => ModelKind::Lda(read_lda(&mut block)),
+        _ => ModelKind::Mlp(read_mlp(&mut block, matches!(data, Some(DataKind::Table(_))))),
+    };
+    if is_known {
+        block.finish();
+    }
+    ModelSettings { name: model.name.clone(), targets: model.targets.clone(), kind }
+}
+
+fn read_mlp(block: &mut Block, is_table: bool) -> MlpModel {
+    let layers = MlpSettings {
         hidden: block.integers("hidden", 1..=16_384).unwrap_or(vec![512]),
         dropout: block.share("dropout").unwrap_or(0.45),
         input_dropout: block.share("input_dropout"),
     };
     let all = [("classes", Input::Classes), ("boxes", Input::Boxes)];
-    let (inputs, columns) = match is_table {
-        true => (Vec::new(), block.texts("inputs")),
-        false => (block.choices("inputs", &all).unwrap_or(all.map(|(_, input)| input).into()), None),
-    };
-    if is_known {
-        block.finish();
+    match is_table {
+        true => MlpModel { layers, inputs: Vec::new(), columns: block.texts("inputs") },
+        false => MlpModel {
+            layers,
+            inputs: block.choices("inputs", &all).unwrap_or(all.map(|(_, input)| input).into()),
+            columns: None,
+        },
     }
-    ModelSettings { name: model.name.clone(), targets: model.targets.clone(), mlp, inputs, columns }
+}
+
+fn read_lda(block: &mut Block) -> LdaSettings {
+    let methods = [
+        ("gibbs", Inference::Gibbs),
+        ("ascent", Inference::Ascent),
+        ("mir", Inference::Mir),
+        ("walksat", Inference::WalkSat),
+    ];
+    let [alpha, beta] = [("alpha", 0.1), ("beta", 0.01)].map(|(key, default)| {
+        block.number(key, default, "a number from 1e-10 to 1e6", |prior| (1e-10..=1e6).contains(&prior))
+    });
+    LdaSettings {
+        alpha,
+        beta,
+        inference: block.choice("inference", Inference::Gibbs, &methods),
+        sweeps: block.integer("sweeps", 300, 1..=100_000_000),
+        shards: block.integer("shards", 0, 0..=256),
+        rounds: block.integer("rounds", 50, 0..=1_000_000),
+        steps: block.integer("steps", 10_000, 1..=1_000_000_000),
+        instances: block.integer("instances", LdaSettings::INSTANCES, 1..=50_000_000),
+        fold: block.integer("fold", 0, 0..=1_000_000),
+        logiclda_files: block.flag("logiclda_files", false),
+    }
 }
 
 fn read_embedder(mut block: Block) -> EmbedderSettings {
@@ -325,7 +444,8 @@ fn read_embedder(mut block: Block) -> EmbedderSettings {
     settings
 }
 
-fn read_train(mut block: Block, is_table: bool) -> TrainSettings {
+fn read_train(mut block: Block, data: Option<&DataKind>) -> TrainSettings {
+    let (is_table, is_text) = (matches!(data, Some(DataKind::Table(_))), matches!(data, Some(DataKind::Text(_))));
     let settings = TrainSettings {
         logic: block.choice("logic", Logic::Embedding, Logic::NAMES),
         logic_weight: block.non_negative("logic_weight", 0.03),
@@ -336,11 +456,14 @@ fn read_train(mut block: Block, is_table: bool) -> TrainSettings {
         batch: block.integer("batch", 32, 1..=1_000_000),
         rate: block.positive("rate", 0.002),
         weight_decay: block.non_negative("weight_decay", 0.16),
-        validation: block.share("validation").unwrap_or(0.1),
+        validation: block.share("validation").unwrap_or(if is_text { 0.05 } else { 0.1 }),
         refit: block.flag("refit", is_table),
         labelled: block.number("labelled", 1.0, "a number above 0 and at most 1", |share| share > 0.0 && share <= 1.0),
         seed: block.integer("seed", 0, 0..=(1 << 53) - 1) as u64,
     };
+    if is_text {
+        block.keep_only(&["seed", "validation"]);
+    }
     block.finish();
     settings
 }

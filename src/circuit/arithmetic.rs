@@ -120,15 +120,23 @@ impl Arithmetic {
             ((rest, operands), position) = (rest.split_at(rest.len() - count as usize), self.input_count + index);
             let flow = flows[position];
             if gate == Gate::Product {
-                for_each(operands, #[inline(always)] |operand| flows[operand].add(&flow));
+                for_each(
+                    operands,
+                    #[inline(always)]
+                    |operand| flows[operand].add(&flow),
+                );
                 continue;
             }
             let per_unit = flow.over(values[position]);
-            for_each(operands, #[inline(always)] |operand| {
-                let mut share = values[operand];
-                share.multiply(&per_unit);
-                flows[operand].add(&share);
-            });
+            for_each(
+                operands,
+                #[inline(always)]
+                |operand| {
+                    let mut share = values[operand];
+                    share.multiply(&per_unit);
+                    flows[operand].add(&share);
+                },
+            );
         }
     }
 
@@ -151,7 +159,11 @@ impl Arithmetic {
 fn fold<S: Clone>(operands: &[u32], values: &[S], empty: impl Fn() -> S, combine: impl Fn(&mut S, &S)) -> S {
     let Some((&first, rest)) = operands.split_first() else { return empty() };
     let mut value = values[first as usize].clone();
-    for_each(rest, #[inline(always)] |operand| combine(&mut value, &values[operand]));
+    for_each(
+        rest,
+        #[inline(always)]
+        |operand| combine(&mut value, &values[operand]),
+    );
     value
 }
 

@@ -82,7 +82,7 @@ pub struct Input {
     path: PathBuf,
 
     /// The format of INPUT [default: by its extension, else that of the training data]
-    #[arg(long, value_parser = ["jsonl", "vrd", "csv", "tsv", "arff"])]
+    #[arg(long, value_parser = ["jsonl", "vrd", "csv", "tsv", "arff", "logiclda"])]
     format: Option<String>,
 }
 

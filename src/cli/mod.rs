@@ -65,12 +65,17 @@ fn execute(arguments: &Arguments, terminal: &Terminal) -> crate::diagnostic::Res
             })
         }
         Command::Check { rules, program } => {
-            let warnings = pipeline::Project::open(&program.request(rules, &[])?)?.warnings;
+            let pipeline::Project { warnings, plans, .. } = pipeline::Project::open(&program.request(rules, &[])?)?;
             if !arguments.json {
                 terminal.warn(&warnings);
             }
-            terminal.result(&json!({ "diagnostics": warnings }), || {
-                format!("{}: {}\n", rules.display(), summary(&warnings))
+            let result = if plans.is_empty() {
+                json!({ "diagnostics": warnings })
+            } else {
+                json!({ "diagnostics": warnings, "rules": plans })
+            };
+            terminal.result(&result, || {
+                format!("{}{}: {}\n", crate::report::plans(&plans), rules.display(), summary(&warnings))
             })
         }
         Command::Compile(options) => compile::execute(options, terminal),

@@ -4,6 +4,7 @@ mod json;
 mod labels;
 pub mod scenes;
 pub mod table;
+pub mod text;
 mod vectors;
 
 use crate::id::id;
@@ -33,7 +34,11 @@ pub struct Sort {
 #[derive(Clone, Debug)]
 pub enum Values {
     /// Nameless things, of which each example has its own. `o is hat` tests their column `kind`.
-    Entities { kind: ColumnId },
+    Entities {
+        kind: Option<ColumnId>,
+        /// Whether `i + 1` is the next one.
+        has_neighbours: bool,
+    },
     /// Names from the data, which match loosely.
     Labels(Labels),
     /// Names from the program, which match exactly.

@@ -188,6 +188,7 @@ impl<'a> Evaluator<'a> {
             Term::Variable(slot) => self.binding[slot.index()],
             Term::Value(value) => *value,
             Term::Fact(fact) => self.fact(fact) as u32,
+            Term::Neighbour(..) => unreachable!("only text has neighbours, and `topics` evaluates it"),
         }
     }
 

@@ -3,7 +3,7 @@
 //! A variable that shares a term with a bound one ranges only over that one's partners, and
 //! evidence is tested as soon as its variables are bound, so most bindings are never visited.
 
-use crate::check::program::{Fact, Formula, Predicted, Program, Quantified, Reads, Rule, Slot, Term, Terms};
+use crate::check::program::{Fact, Formula, Predicted, Program, Quantified, Rule, Slot, Term, Terms};
 use crate::data::ColumnId;
 
 #[derive(Default)]
@@ -41,17 +41,8 @@ pub struct Tests<'p> {
 pub fn plan<'p>(program: &Program, rule: &'p Rule) -> Vec<Join<'p>> {
     let mut joins = Vec::new();
     joins.resize_with(rule.formula.index + 1, Join::default);
-    let mut pending = vec![(&rule.formula, true, Vec::new())];
-    while let Some((quantified, is_forall, outer)) = pending.pop() {
+    for (quantified, is_forall, outer) in rule.quantifiers() {
         joins[quantified.index] = plan_one(program, quantified, is_forall, &outer);
-        let bound = [outer, quantified.slots.clone()].concat();
-        let mut formulas = vec![&quantified.body];
-        while let Some(formula) = formulas.pop() {
-            match formula.quantifier() {
-                Some(inner) => pending.push((inner, matches!(formula, Formula::Forall(_)), bound.clone())),
-                None => formulas.extend(formula.operands()),
-            }
-        }
     }
     joins
 }
@@ -60,9 +51,7 @@ fn plan_one<'p>(program: &Program, quantified: &'p Quantified, is_forall: bool, 
     let own = &quantified.slots;
     let mut terms: Vec<(&Predicted, Vec<Slot>)> = Vec::new();
     for term in quantified.body.predicted() {
-        let mut reads = Reads::default();
-        term.arguments.iter().for_each(|argument| reads.term(argument));
-        let slots = reads.slots;
+        let slots: Vec<_> = term.arguments.iter().flat_map(Term::slots).collect();
         // A term is the concern of the quantifier that binds the last of its variables.
         let is_ours = slots.iter().any(|slot| own.contains(slot))
             && slots.iter().all(|slot| own.contains(slot) || outer.contains(slot));
@@ -133,7 +122,7 @@ fn plan_one<'p>(program: &Program, quantified: &'p Quantified, is_forall: bool, 
 }
 
 /// Collects evidence that, with the value beside it, is enough to give `formula` the value `outcome`.
-fn deciders<'p>(formula: &'p Formula, outcome: bool, found: &mut Vec<(&'p Formula, bool)>) {
+pub fn deciders<'p>(formula: &'p Formula, outcome: bool, found: &mut Vec<(&'p Formula, bool)>) {
     match (formula, outcome) {
         (Formula::Not(inner), _) => deciders(inner, !outcome, found),
         (Formula::Or(items), true) | (Formula::And(items), false) => {

@@ -10,11 +10,12 @@ use std::collections::BTreeSet;
 
 use evaluate::{Evaluator, MAX_ATOMS, MAX_BINDINGS};
 use join::Join;
+pub use join::deciders;
 pub use layout::{Block, Layout, UncertainFact};
 pub use parts::{
     Constraint, Cost, Occurrence, Part, constraints, independent, occurrence, occurrence_for_learning, pieces,
 };
-pub use prop::{Prop, WorldVar};
+pub use prop::{Prop, WorldVar, refine};
 use rustc_hash::FxHashMap;
 
 use crate::check::program::{Formula, Program, Rule, RuleId, Variable};

@@ -227,7 +227,7 @@ impl Prop {
 }
 
 /// Splits each cell that lies partly inside `values`.
-pub(super) fn refine(cells: &mut Vec<ValueSet>, values: &ValueSet) {
+pub fn refine(cells: &mut Vec<ValueSet>, values: &ValueSet) {
     for index in 0..cells.len() {
         if cells[index].intersects(values) && !cells[index].is_subset(values) {
             let mut outside = cells[index].clone();

@@ -45,9 +45,7 @@ pub struct Trained {
 impl Trainer<'_> {
     /// An epoch is one pass over all examples. The steps and their labelled examples are the same
     /// for every logic loss, so that runs differ by the loss alone.
-    ///
-    /// Stopping at an earlier `last_epoch` does not change the schedule of the rate.
-    pub fn train(&self, mut mlp: Mlp, last_epoch: usize) -> Result<Trained> {
+    pub fn train(&self, mut mlp: Mlp, epochs: usize) -> Result<Trained> {
         let Self { settings, labelled, unlabelled, progress, .. } = *self;
         let steps = (labelled.len() + unlabelled.len()).div_ceil(settings.batch).max(FEWEST_STEPS_AN_EPOCH);
         let share = |part: usize| (settings.batch * part).div_ceil(labelled.len() + unlabelled.len());
@@ -62,12 +60,12 @@ impl Trainer<'_> {
         let mut dropout = Dropout::new(self.model, &mlp, settings.seed);
         // Decay is set per epoch, so that more data, which needs less of it, gets less at each step.
         let decay = settings.weight_decay / (settings.rate * steps.max(FEWEST_STEPS_FOR_DECAY) as f64);
-        let mut optimiser = Optimiser::new(settings.rate, decay, steps * settings.epochs);
+        let mut optimiser = Optimiser::new(settings.rate, decay, steps * epochs);
         let mut choice =
             Choice { best_scores: Vec::new(), kept: Trained { mlp: mlp.clone(), weights: Vec::new(), epoch: 0 } };
         let mut learner = self.learning.clone().map(|(evidence, weights)| WeightLearner::new(evidence, weights));
-        progress.begin("training the model", steps * last_epoch);
-        for epoch in 1..=last_epoch {
+        progress.begin("training the model", steps * epochs);
+        for epoch in 1..=epochs {
             let mut total = None;
             for step in (epoch - 1) * steps..epoch * steps {
                 let batch = Batch::new([labelled.next(), unlabelled.next()].concat());

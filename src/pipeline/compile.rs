@@ -107,6 +107,11 @@ fn choose<'a>(project: &'a Project, wanted: Option<&str>, path: &Path) -> Result
     if project.program.settings.data.is_none() && wanted.is_none() {
         return Ok(&NoEvidence);
     }
+    if project.program.settings.text().is_some() {
+        return Err(Diagnostic::error(Code::Declaration, path, "rules about text are summed, not compiled")
+            .help("`lensrc check` shows how")
+            .into());
+    }
     let examples = project.require_data()?.examples();
     let reads_evidence = project.program.settings.scenes().is_some()
         || project.program.rules.iter().any(|rule| rule.is_hard() && !rule.cells.is_empty());

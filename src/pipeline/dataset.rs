@@ -3,15 +3,20 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::check::settings::{DataKind, DataSettings, FileSetting, SceneSettings, TableSettings};
+use super::text::TextData;
+use crate::check::Modules;
+use crate::check::settings::{DataKind, DataSettings, FileSetting, SceneSettings, TableSettings, TextSettings};
 use crate::data::scenes::{self, Format, Scene, Vocabulary};
 use crate::data::table::{self, Header, Row};
+use crate::data::text::{self, Texts};
 use crate::data::{Example, Labels, Schema, WordVectors};
 use crate::diagnostic::{Code, Diagnostic, Result, closest};
+use crate::source::read_text;
 
 pub enum Data {
     Scenes(Dataset<Scene, Vocabulary>),
     Table(Dataset<Row, Arc<Header>>),
+    Text(TextData),
 }
 
 pub struct Dataset<E, V> {
@@ -46,6 +51,7 @@ impl Data {
     /// Whatever is missing or damaged, the schema is as exact as the rest allows.
     pub(super) fn read(
         settings: &DataSettings,
+        modules: &Modules,
         folder: &Path,
         diagnostics: &mut Vec<Diagnostic>,
     ) -> (Schema, Option<Self>) {
@@ -53,14 +59,17 @@ impl Data {
         match &settings.kind {
             DataKind::Scenes(scenes) => reader.scenes(settings, scenes),
             DataKind::Table(table) => reader.table(settings, table),
+            DataKind::Text(text) => reader.text(settings, text, modules),
             DataKind::Invalid => (Schema::default(), None),
         }
     }
 
+    /// A corpus is one example, which `topics` grounds in its own way, so it has none here.
     pub fn examples(&self) -> Vec<&dyn Example> {
         match self {
             Data::Scenes(data) => data.files().flatten().map(|scene| scene as &dyn Example).collect(),
             Data::Table(data) => data.files().flatten().map(|row| row as &dyn Example).collect(),
+            Data::Text(_) => Vec::new(),
         }
     }
 }
@@ -113,6 +122,50 @@ impl DataReader<'_> {
         let read = self.is_complete.then(|| table::read(&paths, settings.format, None));
         let Some((files, header)) = read.and_then(|read| self.keep(read)) else { return (table::schema(None), None) };
         (table::schema(Some(&header)), Some(Data::Table(Dataset::new(data, files, header, WordVectors::default()))))
+    }
+
+    fn text(&mut self, data: &DataSettings, settings: &TextSettings, modules: &Modules) -> (Schema, Option<Data>) {
+        let is_logiclda = settings.format == Some(text::Format::LogicLda);
+        // A LogicLDA data set is named by the base that its files share.
+        let named = |file: &FileSetting| {
+            file.clone().map(|(name, span)| (if is_logiclda { name + ".words" } else { name }, span))
+        };
+        let files = DataSettings {
+            train: named(&data.train),
+            valid: None,
+            test: named(&data.test).or(named(&data.valid)),
+            ..data.clone()
+        };
+        let paths: Vec<_> = self
+            .example_files(&files)
+            .into_iter()
+            .map(|path| if is_logiclda { path.with_extension("") } else { path })
+            .collect();
+        let stop_words = match settings.stop_words.as_ref().map(|(name, _)| name.as_str()) {
+            None | Some("english") => Some(text::ENGLISH_STOP_WORDS.to_owned()),
+            Some("none") => Some(String::new()),
+            Some(_) => self.find(&settings.stop_words).and_then(|path| {
+                self.keep(read_text(&path).map_err(|error| Diagnostic::io(&path, "read", &error).into()))
+            }),
+        };
+        let read = |stop_words: String| {
+            let mut files = paths
+                .iter()
+                .map(|path| Texts::read(path, settings.format, settings.sentences))
+                .collect::<Result<Vec<_>>>()?;
+            let train = files.remove(0);
+            let common = if is_logiclda {
+                train.spellings.iter().cloned().collect()
+            } else {
+                train.common_words(&text::Filter::new(&stop_words, settings.min_count))
+            };
+            let logiclda = is_logiclda.then(|| text::logiclda::read_extras(&paths[0])).transpose()?;
+            Ok(TextData { fields: train.fields(), train, held_out: files.pop(), common, logiclda })
+        };
+        match stop_words.filter(|_| self.is_complete).map(read).and_then(|read| self.keep(read)) {
+            Some(data) => (text::schema(&data.common, modules.names(), Some(&data.fields)), Some(Data::Text(data))),
+            None => (text::schema(&[], modules.names(), None), None),
+        }
     }
 
     fn example_files(&mut self, data: &DataSettings) -> Vec<PathBuf> {

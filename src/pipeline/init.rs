@@ -10,10 +10,11 @@ pub enum Template {
     #[default]
     Scenes,
     Table,
+    Text,
 }
 
 impl Template {
-    pub const NAMES: &[(&str, Self)] = &[("scenes", Self::Scenes), ("table", Self::Table)];
+    pub const NAMES: &[(&str, Self)] = &[("scenes", Self::Scenes), ("table", Self::Table), ("text", Self::Text)];
 
     /// The rule file comes first.
     fn files(self) -> &'static [(&'static str, &'static str)] {
@@ -22,6 +23,10 @@ impl Template {
                 ("rules.lensr", include_str!("../../examples/street/rules.lensr")),
                 ("train.jsonl", include_str!("../../examples/street/train.jsonl")),
                 ("test.jsonl", include_str!("../../examples/street/test.jsonl")),
+            ],
+            Self::Text => &[
+                ("rules.lensr", include_str!("../../examples/notes/rules.lensr")),
+                ("notes.jsonl", include_str!("../../examples/notes/notes.jsonl")),
             ],
             Self::Table => &[
                 ("rules.lensr", include_str!("../../examples/animals/rules.lensr")),

@@ -12,9 +12,11 @@ use crate::check::program::Program;
 use crate::check::settings::Settings;
 use crate::check::{self, Modules, standard_module};
 use crate::data::NoEvidence;
+use crate::data::text::logiclda;
 use crate::diagnostic::{Code, Diagnostic, Error, Result, Severity};
 use crate::source::{Source, read_text};
 use crate::syntax::ast::Override;
+use crate::topics::RulePlan;
 
 /// Which program to open.
 #[derive(Clone, Debug, Default)]
@@ -33,6 +35,8 @@ pub struct Project {
     /// `None` if the program declares none, or its files are missing.
     pub data: Option<Data>,
     pub warnings: Vec<Diagnostic>,
+    /// For text, how each rule will be summed.
+    pub plans: Vec<RulePlan>,
 }
 
 /// Every problem with a program and its data.
@@ -49,7 +53,10 @@ impl Project {
             (None, None) => vec![&NoEvidence as _],
             (None, Some(_)) => Vec::new(),
         };
-        let found = logic::check(&project.program, &examples);
+        let mut found = logic::check(&project.program, &examples);
+        if let Some(Data::Text(text)) = &project.data {
+            project.plans = text.plan(&project.program, &mut found)?;
+        }
         project.warnings = only_warnings([project.warnings, found].concat())?;
         Ok(project)
     }
@@ -57,7 +64,10 @@ impl Project {
     pub(super) fn open_without_logic(request: &Request) -> Result<Self> {
         let Request { rules, data, overrides } = request;
         let read = |path: &Path| Ok(Source::new(path.display().to_string(), read_text(path)?));
-        let main = read(rules).map_err(|error: io::Error| Diagnostic::io(rules, "read", &error))?;
+        let main = match rules.extension().is_some_and(|extension| extension == "rules") {
+            true => Source::new(format!("{} (as lensr)", rules.display()), logiclda::translate(rules)?),
+            false => read(rules).map_err(|error: io::Error| Diagnostic::io(rules, "read", &error))?,
+        };
         let folder = rules.parent().unwrap_or(Path::new(""));
         let key = rules.file_name().unwrap_or_default().to_string_lossy();
 
@@ -72,7 +82,7 @@ impl Project {
         let (schema, data) = settings
             .data
             .as_ref()
-            .map(|settings| Data::read(settings, data.as_deref().unwrap_or(folder), &mut diagnostics))
+            .map(|settings| Data::read(settings, &modules, data.as_deref().unwrap_or(folder), &mut diagnostics))
             .unwrap_or_default();
         let program = check::check(&modules, settings, schema, &mut diagnostics);
         if let (Some(program), Some(Data::Table(table))) = (&program, &data) {
@@ -81,7 +91,13 @@ impl Project {
         }
         let warnings = only_warnings(diagnostics)?;
         let sources = modules.list.into_iter().map(|module| (module.key, module.source)).collect();
-        Ok(Self { program: program.expect("a program is withheld only after an error"), sources, data, warnings })
+        Ok(Self {
+            program: program.expect("a program is withheld only after an error"),
+            sources,
+            data,
+            warnings,
+            plans: Vec::new(),
+        })
     }
 
     /// Missing data, a warning until now, becomes the error.

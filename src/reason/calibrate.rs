@@ -18,7 +18,8 @@ pub fn calibrate(catalog: &Catalog, entries: &[&Entry], wanted: &[f32]) -> Vec<f
     let (layout, mut logits) = (&entries[0].layout, wanted.to_vec());
     let target = Beliefs::from_flat(layout, wanted);
     // For each logit: its value, and for a yes-or-no variable its "no".
-    let positions = layout.logit_positions().map(|at| (at, (!layout.blocks()[layout.block_at(at)].is_one_of).then(|| at - 1)));
+    let positions =
+        layout.logit_positions().map(|at| (at, (!layout.blocks()[layout.block_at(at)].is_one_of).then(|| at - 1)));
     let mut last_error = f64::INFINITY;
     for _ in 0..ROUNDS {
         let beliefs = Beliefs::from_flat(layout, &logits);
@@ -29,7 +30,8 @@ pub fn calibrate(catalog: &Catalog, entries: &[&Entry], wanted: &[f32]) -> Vec<f
         let gap = |position: usize| {
             if mean(position) == 0.0 { 0.0 } else { target.logs[position] - mean(position).max(SMALLEST).ln() }
         };
-        let steps: Vec<_> = positions.clone().map(|(position, opposite)| gap(position) - opposite.map_or(0.0, gap)).collect();
+        let steps: Vec<_> =
+            positions.clone().map(|(position, opposite)| gap(position) - opposite.map_or(0.0, gap)).collect();
         // Where labels break hard rules the frequencies cannot be met, and going on would only inflate the logits.
         let error = steps.iter().map(|step| step.abs()).sum::<f64>();
         if error > 0.99 * std::mem::replace(&mut last_error, error) && error < steps.len() as f64 {

@@ -159,7 +159,9 @@ impl Catalog {
                 visit(start, first_input + first as usize);
                 visit(start + 1, first_input + second as usize);
             } else {
-                (start..).zip(&partition.groups).for_each(|(position, &group)| visit(position, first_input + group as usize));
+                (start..)
+                    .zip(&partition.groups)
+                    .for_each(|(position, &group)| visit(position, first_input + group as usize));
             }
             first_input += partition.group_count;
         }

@@ -69,12 +69,21 @@ pub fn posteriors(catalog: &Catalog, queries: &[Query]) -> Vec<Posterior> {
 
 /// −ln Z of each example, given all their logits one after another. Also writes its gradient by them.
 pub fn exact_loss(catalog: &Catalog, entries: &[&Entry], mut logits: &[f32], gradient: &mut [f32]) -> Vec<f64> {
-    let believe = |entry: &&Entry| Beliefs::from_flat(&entry.layout, logits.split_off(..entry.layout.logit_count()).expect("each term has its logits"));
+    let believe = |entry: &&Entry| {
+        Beliefs::from_flat(
+            &entry.layout,
+            logits.split_off(..entry.layout.logit_count()).expect("each term has its logits"),
+        )
+    };
     let beliefs: Vec<_> = entries.iter().map(believe).collect();
     let queries: Vec<_> = entries.iter().zip(&beliefs).map(|(entry, beliefs)| Query::new(entry, beliefs)).collect();
     let mut slopes = gradient.iter_mut();
     let loss = |(posterior, Query { entry, beliefs, .. }): (Posterior, &Query)| {
-        entry.layout.logit_positions().zip(&mut slopes).for_each(|(at, slope)| *slope = (beliefs.probabilities[at] - posterior.marginals[at]) as f32);
+        entry
+            .layout
+            .logit_positions()
+            .zip(&mut slopes)
+            .for_each(|(at, slope)| *slope = (beliefs.probabilities[at] - posterior.marginals[at]) as f32);
         -posterior.log_z
     };
     posteriors(catalog, &queries).into_iter().zip(&queries).map(loss).collect()

@@ -1,9 +1,36 @@
 //! Results as text for people.
 
 #[cfg(feature = "neural")]
-mod evaluation;
+mod classifier;
 mod table;
+#[cfg(feature = "neural")]
+mod topics;
+
+pub use table::table;
 
 #[cfg(feature = "neural")]
-pub use evaluation::{evaluation, training};
-pub use table::table;
+use crate::pipeline::{Findings, Results};
+use crate::topics::RulePlan;
+
+#[cfg(feature = "neural")]
+pub fn training(results: &Results) -> String {
+    match results {
+        Results::Classifier(report) => classifier::training(report),
+        Results::Topics(report) => topics::training(report),
+    }
+}
+
+#[cfg(feature = "neural")]
+pub fn evaluation(findings: &Findings) -> String {
+    match findings {
+        Findings::Classifier(evaluation) => classifier::evaluation(evaluation),
+        Findings::Topics(evaluation) => topics::evaluation(evaluation),
+    }
+}
+
+/// How each rule of a text program will be summed.
+pub fn plans(plans: &[RulePlan]) -> String {
+    let mut rows = vec![["rule", "instances", "plan"].map(str::to_owned).to_vec()];
+    rows.extend(plans.iter().map(|plan| vec![plan.rule.clone(), format!("{:.0}", plan.instances), plan.plan.clone()]));
+    if plans.is_empty() { String::new() } else { table(&rows) }
+}

@@ -53,7 +53,7 @@ def time_d4v2(path: Path) -> float:
     if run.returncode != 0:
         print(f"d4v2 ended with status {run.returncode}, and counts as capped")
         return CAP_SECONDS
-    return float(run.stdout.split()[-1])
+    return min(float(run.stdout.split()[-1]), CAP_SECONDS)
 
 
 def main() -> None:

@@ -19,10 +19,13 @@ fn main() {
 
     // The formula goes through the language, as a user's rules would.
     let literal = |number: i32| format!("{}x({})", if number < 0 { "not " } else { "" }, number.abs());
-    let clauses = cnf.clauses().map(|clause| format!("({})", clause.iter().map(|lit| literal(lit.to_dimacs())).collect::<Vec<_>>().join(" or ")));
+    let clauses = cnf.clauses().map(|clause| {
+        format!("({})", clause.iter().map(|lit| literal(lit.to_dimacs())).collect::<Vec<_>>().join(" or "))
+    });
     let (size, rules) = (cnf.variable_count(), tempfile::NamedTempFile::new().unwrap());
     let formula = clauses.collect::<Vec<_>>().join(" and ");
-    std::fs::write(&rules, format!("sort V = {{ 1..{} }}; predict x(V): bool; rule all: {formula};", size + 1)).unwrap();
+    std::fs::write(&rules, format!("sort V = {{ 1..{} }}; predict x(V): bool; rule all: {formula};", size + 1))
+        .unwrap();
     let project = Project::open(&Request { rules: rules.path().to_owned(), ..Request::default() }).unwrap();
     let mut preparer = Preparer::new(&project.program, Cut::Parts);
     let entry = preparer.ground(&[&NoEvidence], &Silent, |_, _| ()).unwrap().remove(0).0;

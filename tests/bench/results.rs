@@ -24,7 +24,12 @@ fn main() {
     }
     if is_wanted("few-labels") {
         let losses = ["--logic none", "--logic embedding", "--logic exact", "--logic fuzzy"];
-        compare(VRD, 5, "--labelled 0.01", &[&losses[..], &["--set embedder.steps=0", "--set embedder.form=paper"]].concat());
+        compare(
+            VRD,
+            5,
+            "--labelled 0.01",
+            &[&losses[..], &["--set embedder.steps=0", "--set embedder.form=paper"]].concat(),
+        );
     }
     if is_wanted("tables") {
         for program in [("sushi", "sushi"), ("cellcycle", "hierarchy"), ("enron", "hierarchy")] {
@@ -41,7 +46,8 @@ struct Run {
 
 /// The rule file follows `command`. Memory is measured by GNU time.
 fn lensrc(command: &str, (rules, data): Program, options: &str) -> Run {
-    let data = PathBuf::from(std::env::var_os("LENSR_DATA").expect("set LENSR_DATA to the folder of real data")).join(data);
+    let data =
+        PathBuf::from(std::env::var_os("LENSR_DATA").expect("set LENSR_DATA to the folder of real data")).join(data);
     let (start, folder) = (Instant::now(), tempfile::tempdir().unwrap());
     let mut time = Command::new("time");
     time.args(["-f", "%M", env!("CARGO_BIN_EXE_lensrc")]).args(command.split_whitespace());
@@ -51,7 +57,11 @@ fn lensrc(command: &str, (rules, data): Program, options: &str) -> Run {
     let errors = String::from_utf8_lossy(&run.stderr);
     assert!(run.status.success(), "{errors}");
     let kilobytes: f64 = errors.lines().last().unwrap().parse().unwrap();
-    Run { output: serde_json::from_slice(&run.stdout).unwrap(), seconds: start.elapsed().as_secs_f64(), peak_megabytes: kilobytes / 1024.0 }
+    Run {
+        output: serde_json::from_slice(&run.stdout).unwrap(),
+        seconds: start.elapsed().as_secs_f64(),
+        peak_megabytes: kilobytes / 1024.0,
+    }
 }
 
 fn speed() {
@@ -63,7 +73,8 @@ fn speed() {
         rows.push(vec![job.to_owned(), format!("{:.3}", seconds(median)), format!("{:.0}", median.peak_megabytes)]);
     };
     add("check", 9, "check", "", |run| run.seconds);
-    let stages = |run: &Run| ["ground", "compile"].iter().map(|&stage| run.output["seconds"][stage].as_f64().unwrap()).sum();
+    let stages =
+        |run: &Run| ["ground", "compile"].iter().map(|&stage| run.output["seconds"][stage].as_f64().unwrap()).sum();
     add("ground and compile", 5, "train --rules", "--logic exact --epochs 1", stages);
     add("train", 3, "train --rules", "", |run| run.seconds);
     println!("{}", table(&rows));
@@ -73,20 +84,30 @@ fn speed() {
 fn compare(program: Program, seeds: u32, shared: &str, variants: &[&str]) {
     let mut rows = Vec::new();
     for variant in variants {
-        let runs: Vec<_> = (0..seeds).map(|seed| lensrc("train --rules", program, &format!("{shared} {variant} --seed {seed}"))).collect();
+        let runs: Vec<_> = (0..seeds)
+            .map(|seed| lensrc("train --rules", program, &format!("{shared} {variant} --seed {seed}")))
+            .collect();
         let keys = |key: &str| runs[0].output["metrics"][key].as_object().unwrap().keys().cloned().collect::<Vec<_>>();
         let mut predictors = vec!["bare".to_owned(), "ruled".to_owned()];
         if rows.is_empty() {
-            rows.push([vec![format!("{} {shared}, {seeds} seeds", program.0)], keys("bare"), vec!["seconds".to_owned()]].concat());
+            rows.push(
+                [vec![format!("{} {shared}, {seeds} seeds", program.0)], keys("bare"), vec!["seconds".to_owned()]]
+                    .concat(),
+            );
             predictors.splice(..0, keys("baselines").iter().map(|name| format!("baselines/{name}")));
         }
         for predictor in predictors {
             let cell = |metric: &String| {
                 let scale = if metric == "violations" { 1.0 } else { 100.0 };
-                spread(runs.iter().map(|run| scale * run.output.pointer(&format!("/metrics/{predictor}/{metric}")).unwrap().as_f64().unwrap()))
+                spread(runs.iter().map(|run| {
+                    scale * run.output.pointer(&format!("/metrics/{predictor}/{metric}")).unwrap().as_f64().unwrap()
+                }))
             };
             let cells = keys("bare").iter().map(cell).collect();
-            rows.push([vec![format!("{variant}: {predictor}")], cells, vec![spread(runs.iter().map(|run| run.seconds))]].concat());
+            rows.push(
+                [vec![format!("{variant}: {predictor}")], cells, vec![spread(runs.iter().map(|run| run.seconds))]]
+                    .concat(),
+            );
         }
     }
     println!("{}", table(&rows));

@@ -8,6 +8,7 @@ mod readers;
 mod semantics;
 mod support;
 mod tables;
+mod topics;
 
 #[cfg(all(feature = "cli", feature = "neural"))]
 mod commands;

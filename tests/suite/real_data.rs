@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use lensr::circuit::verify;
 use lensr::compile::Budget;
 use lensr::neural::Device;
-use lensr::pipeline::{Destination, Formula, Project, Report, Request, train};
+use lensr::pipeline::{Destination, Formula, Project, Report, Request, Results, train};
 use lensr::progress::Silent;
 
 use crate::support::{Folder, repository, request, scenes};
@@ -20,7 +20,9 @@ fn vrd(overrides: &[&str]) -> Request {
 
 fn trained(request: &Request) -> Report {
     let folder = Folder::with(&[]);
-    train(request, &Destination::at(&folder.path("model"), false).unwrap(), &Device::cpu(), &Silent).unwrap()
+    let results = train(request, &Destination::at(&folder.path("model"), false).unwrap(), &Device::cpu(), &Silent);
+    let Results::Classifier(report) = results.unwrap() else { panic!("this is not a classifier") };
+    *report
 }
 
 #[test]

@@ -37,6 +37,8 @@ pub struct Elaborator<'a> {
     column_names: Labels,
     /// The definitions that have been expanded, in any rule.
     pub used: FxHashSet<DefinitionId>,
+    /// Each value that a rule has named, with its sort and the place.
+    pub values_named: Vec<(SortId, u32, Span)>,
     /// Set once a limit is passed. Nothing more is elaborated.
     pub is_exhausted: bool,
     /// Keyed by the calling frame and the name at the call, so that every pass finds the same ones.
@@ -133,6 +135,7 @@ impl<'a> Elaborator<'a> {
             signature,
             column_names: signature.columns.iter().map(|column| column.name.clone()).collect::<Vec<_>>().into(),
             used: FxHashSet::default(),
+            values_named: Vec::new(),
             is_exhausted: false,
             frames: IndexMap::default(),
             variables: IndexMap::default(),
@@ -284,10 +287,11 @@ impl<'a> Elaborator<'a> {
 
     /// Whether `work` would succeed, leaving no diagnostic or guess behind.
     fn succeeds<T>(&mut self, work: impl FnOnce(&mut Self) -> Option<T>) -> bool {
-        let (diagnostics, guesses) = (self.diagnostics.len(), self.guesses.len());
+        let (diagnostics, guesses, named) = (self.diagnostics.len(), self.guesses.len(), self.values_named.len());
         let has_succeeded = work(self).is_some();
         self.diagnostics.truncate(diagnostics);
         self.guesses.truncate(guesses);
+        self.values_named.truncate(named);
         has_succeeded
     }
 

@@ -9,7 +9,8 @@ use crate::syntax::ast::Name;
 use crate::syntax::spell_label;
 
 /// What the standard library's modules expect a program to declare.
-const NEEDED: [(&str, &str); 3] = [
+const NEEDED: [(&str, &str); 4] = [
+    ("topic", "predict topic(Token): one of Topic;"),
     ("labels", "predict labels: any of Label;"),
     ("relation", "predict relation(Object, Object): one of Predicate;"),
     ("position", "predict position(Object, Object): one of spatial::Position;"),
@@ -83,7 +84,8 @@ impl<'a> Elaborator<'a> {
     fn other_sort(&self, text: &str, tried: &[SortId]) -> Option<String> {
         let mut sorts =
             self.signature.sorts.iter().enumerate().filter(|&(index, _)| !tried.contains(&SortId::new(index)));
-        let (_, sort) = sorts.find(|(_, sort)| !sort.names().is_empty() && sort.find(text) != Lookup::Missing)?;
+        let (_, sort) = sorts
+            .find(|(_, sort)| !sort.names().is_empty() && sort.name != "Word" && sort.find(text) != Lookup::Missing)?;
         Some(format!("`{text}` is a value of `{}`", sort.name))
     }
 

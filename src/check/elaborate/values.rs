@@ -2,7 +2,7 @@
 
 use super::resolve::{Head, Resolved, arity_error};
 use super::{Closure, Elaborator, Guess, Scope, all};
-use crate::check::program::{Fact, Formula, NONE, Predict, PredictId, Predicted, Slot, Term};
+use crate::check::program::{Fact, Formula, NONE, Number, Operator, Predict, PredictId, Predicted, Slot, Term};
 use crate::check::signature::integers;
 use crate::data::{ColumnId, ColumnKind, Lookup, SortId, Values};
 use crate::diagnostic::{Code, Diagnostic, listed};
@@ -169,7 +169,9 @@ impl<'a> Elaborator<'a> {
     /// For a sort of entities, the column that `is` tests and the sort of its values.
     fn kind_of(&self, sort: SortId) -> Option<(ColumnId, SortId)> {
         match self.signature.sorts[sort].values {
-            Values::Entities { kind } if let ColumnKind::Value(class) = self.signature.columns[kind].kind => {
+            Values::Entities { kind: Some(kind), .. }
+                if let ColumnKind::Value(class) = self.signature.columns[kind].kind =>
+            {
                 Some((kind, class))
             }
             _ => None,
@@ -218,7 +220,9 @@ impl<'a> Elaborator<'a> {
             }
             (Head::Label(name), _) => members.values.push(self.value(name, expected, scope)?),
             (Head::Sort(named), _)
-                if Some(*named) == expected.entities || *named == expected.sort && self.kind_of(*named).is_some() =>
+                if Some(*named) == expected.entities
+                    || *named == expected.sort
+                        && matches!(self.signature.sorts[*named].values, Values::Entities { .. }) =>
             {
                 members.has_all_entities = true;
             }
@@ -246,6 +250,21 @@ impl<'a> Elaborator<'a> {
     pub(super) fn term(&mut self, resolved: &Resolved<'a>, sort: SortId) -> Option<Term> {
         if let Head::Variable(slot) = resolved.head {
             self.learn(slot, sort, resolved.span);
+        }
+        if let (
+            Some(ExprKind::Arithmetic(operator @ (Operator::Add | Operator::Subtract), token, offset)),
+            Values::Entities { has_neighbours: true, .. },
+        ) = (resolved.kind(), &self.signature.sorts[sort].values)
+        {
+            let (token, offset) =
+                (self.resolve(&resolved.scope.close(token))?, self.resolve(&resolved.scope.close(offset))?);
+            return match self.resolved_number(&offset)? {
+                Number::Constant(steps) if steps.fract() == 0.0 => Some(Term::Neighbour(
+                    Box::new(self.descend(|this| this.term(&token, sort))?),
+                    operator.apply(0.0, steps) as isize,
+                )),
+                _ => self.mismatch("an integer", &offset),
+            };
         }
         let fits = self.sort_of(resolved) == Some(sort);
         let value = match resolved.head {
@@ -300,7 +319,10 @@ impl<'a> Elaborator<'a> {
         let sort = &self.signature.sorts[expected.sort];
         match (sort.find(&name.text), expected.none) {
             (_, Some(none)) if name.text == NONE => Some(none),
-            (Lookup::Found(value), _) => Some(value as usize),
+            (Lookup::Found(value), _) => {
+                self.values_named.push((expected.sort, value, name.span.clone()));
+                Some(value as usize)
+            }
             (Lookup::Missing, _) => self.unknown_value(name, expected.sort, scope),
             (Lookup::Ambiguous(labels), _) => {
                 let message = format!("`{}` could be the label {}", name.text, listed(labels, "or"));

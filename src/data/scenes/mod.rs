@@ -94,7 +94,7 @@ pub fn read_known(path: &Path, format: Format, vocabulary: &Vocabulary) -> Resul
 pub fn schema(classes: Option<&Labels>, predicates: Option<&Labels>) -> Schema {
     let labels = |labels: Option<&Labels>| labels.cloned().map_or(Values::Unknown, Values::Labels);
     let sorts = [
-        ("Object", Values::Entities { kind: CLASS_COLUMN }),
+        ("Object", Values::Entities { kind: Some(CLASS_COLUMN), has_neighbours: false }),
         ("Class", labels(classes)),
         ("Predicate", labels(predicates)),
     ];

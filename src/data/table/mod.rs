@@ -121,6 +121,17 @@ pub fn read(paths: &[PathBuf], format: Option<Format>, known: Option<&Header>) -
     Ok((sheets.iter().enumerate().map(rows).collect(), header))
 }
 
+/// For each row of a CSV file: its line, and each cell with its column's name.
+pub(super) type Records = Vec<(usize, Vec<(String, String)>)>;
+
+pub(super) fn records(path: &Path, text: &str) -> Result<Records> {
+    let Sheet { names, records, fields, .. } = delimited::read(path, text)?;
+    let cells = |record: csv::StringRecord| {
+        names.names().iter().zip(&fields).map(|(name, (field, _))| (name.clone(), record[*field].to_owned())).collect()
+    };
+    Ok(records.into_iter().map(|(line, record)| (line, cells(record))).collect())
+}
+
 impl Sheet {
     /// Names match loosely, unless the match is itself another of the `wanted` columns.
     fn field(&self, name: &str, wanted: &Labels) -> Option<&(usize, Option<Kind>)> {

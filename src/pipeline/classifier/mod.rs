@@ -1,7 +1,6 @@
 //! Training and using an MLP under rules, for any kind of data that implements [`Task`].
 
 mod evaluate;
-mod folder;
 mod model;
 mod scenes;
 mod table;
@@ -10,10 +9,9 @@ mod train;
 mod training;
 
 pub use evaluate::{Change, Evaluation, Metrics, RuleCounts, Scores};
-pub use folder::{Destination, load};
-pub use model::{Answer, Model, Outcome, PredictOptions, Predictor};
+pub use model::{Answer, Model, Outcome};
 pub use scenes::SceneTask;
 pub use table::TableTask;
 pub use task::{Tally, Task};
-pub use train::{Report, Stopwatch, train};
+pub use train::{Report, train};
 pub use training::Training;

@@ -1,21 +1,20 @@
 //! A trained model with its rules, and what the two conclude about new examples.
 
 use std::path::Path;
-use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::evaluate::Evaluation;
 use super::task::Task;
 use crate::check::program::{PredictId, Program};
 use crate::diagnostic::{Code, Diagnostic, Place, Result};
 use crate::ground::Grounding;
-use crate::neural::{Mlp, Sample};
+use crate::neural::{Architecture, Device, Mlp, Sample};
+use crate::pipeline::folder::{Destination, Origin, Saved};
 use crate::pipeline::parallel::first_error;
+use crate::pipeline::predictor::{Findings, PredictOptions, Predictor};
 use crate::pipeline::prepare::{Cut, Preparer, too_large_part};
 use crate::progress::{Progress, Silent};
 use crate::reason::{Beliefs, Judge, Posterior, Query, World, best_world, posteriors};
-use crate::source::Source;
 
 /// Examples predicted at once.
 const CHUNK: usize = 256;
@@ -24,8 +23,7 @@ pub struct Model<T> {
     /// With the learned weights, if they were learned.
     pub program: Program,
     pub task: T,
-    pub(super) sources: Vec<(String, Arc<Source>)>,
-    pub(super) overrides: Vec<String>,
+    pub(super) origin: Origin,
     pub(super) mlp: Mlp,
 }
 
@@ -48,27 +46,11 @@ pub struct Answer<'a> {
     pub ranking: Vec<(&'a str, f64)>,
 }
 
-#[derive(Clone, Copy, Debug)]
-pub struct PredictOptions {
-    /// Ignore the rules.
-    pub is_raw: bool,
-    /// How many values of each term to rank.
-    pub top: usize,
-}
-
-/// A model of any kind, applied to files. `format` is as the command line names it.
-pub trait Predictor {
-    /// Hands `emit` JSON Lines, in the order of the input.
-    fn predict_file(
-        &self,
-        path: &Path,
-        format: Option<&str>,
-        options: PredictOptions,
-        progress: &dyn Progress,
-        emit: &mut dyn FnMut(&[u8]) -> Result<()>,
-    ) -> Result<()>;
-
-    fn evaluate_file(&self, path: &Path, format: Option<&str>, progress: &dyn Progress) -> Result<Evaluation>;
+/// What a classifier saves besides its rules and its weights.
+#[derive(Serialize, Deserialize)]
+struct Details<T> {
+    data: T,
+    architecture: Architecture,
 }
 
 impl<T: Task> Predictor for Model<T> {
@@ -91,12 +73,33 @@ impl<T: Task> Predictor for Model<T> {
         })
     }
 
-    fn evaluate_file(&self, path: &Path, format: Option<&str>, progress: &dyn Progress) -> Result<Evaluation> {
+    fn evaluate_file(&self, path: &Path, format: Option<&str>, progress: &dyn Progress) -> Result<Findings> {
         self.evaluate(&self.task.read(&self.program, path, format, progress)?.iter().collect::<Vec<_>>(), progress)
+            .map(Findings::Classifier)
     }
 }
 
 impl<T: Task> Model<T> {
+    pub fn save(&self, destination: &Destination) -> Result<()> {
+        let details = Details { data: &self.task, architecture: self.mlp.architecture.clone() };
+        destination.save(T::KIND, &self.program, &self.origin, &details, &self.mlp.to_safetensors(), &[])
+    }
+
+    pub(in crate::pipeline) fn load(saved: &Saved, device: &Device) -> Result<Self> {
+        let Details::<T> { data: task, architecture } = saved.details()?;
+        let (program, origin) = saved.program(|_| task.schema())?;
+        let dimension = architecture.classes.map_or(0, |(_, dimension)| dimension);
+        if program.settings.mlp().is_none()
+            || !task.fits(&program)
+            || architecture != task.architecture(&program, &architecture.hidden, dimension)
+        {
+            return Err(saved.mismatch().into());
+        }
+        let mlp = Mlp::from_safetensors(architecture, &saved.weights, device)
+            .map_err(|cause| saved.damaged_weights(&cause))?;
+        Ok(Self { program, task, origin, mlp })
+    }
+
     /// Calls `visit` for each example in order. A raw prediction ignores the rules.
     pub fn predict(
         &self,

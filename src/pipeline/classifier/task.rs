@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use super::evaluate::Scores;
 use super::model::Outcome;
 use crate::check::program::{PredictId, Program};
-use crate::check::settings::ModelSettings;
+use crate::check::settings::MlpModel;
 use crate::data::{Example, Schema};
 use crate::diagnostic::Result;
 use crate::ground::Layout;
@@ -32,7 +32,7 @@ pub trait Task: Serialize + DeserializeOwned + Send + Sync + 'static {
     /// Reads no labels.
     fn new(
         program: &Program,
-        model: &ModelSettings,
+        model: &MlpModel,
         data: &Dataset<Self::Example, Self::Vocabulary>,
         progress: &dyn Progress,
     ) -> Result<Self>;

@@ -1,27 +1,20 @@
-//! The main job: from a rule file to a trained, saved and evaluated model.
+//! From a project to a trained, saved and evaluated classifier.
 
 use std::path::PathBuf;
-use std::time::Instant;
 
 use indexmap::IndexMap;
 use serde::Serialize;
 
 use super::evaluate::Evaluation;
-use super::folder::Destination;
 use super::model::Model;
 use super::task::Task;
 use super::training::Training;
-use super::{SceneTask, TableTask};
 use crate::check::settings::{EmbedderSettings, MlpSettings, TrainSettings};
 use crate::diagnostic::Result;
 use crate::neural::embedder::Quality;
 use crate::neural::{Device, Trained};
-use crate::pipeline::{Data, Project, Request};
+use crate::pipeline::{Destination, Origin, Project, Stopwatch};
 use crate::progress::Progress;
-
-/// The settings of the command line that prediction depends on.
-const SAVED_OVERRIDES: [(&str, &str); 4] =
-    [("data", "pairs"), ("data", "format"), ("train", "compile_seconds"), ("train", "compile_megabytes")];
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Report {
@@ -47,39 +40,9 @@ pub struct ReportedSettings {
     pub train: TrainSettings,
 }
 
-/// The time that each stage took.
-pub struct Stopwatch {
-    pub seconds: IndexMap<&'static str, f64>,
-    last: Instant,
-}
-
-impl Stopwatch {
-    pub fn start() -> Self {
-        Self { seconds: IndexMap::new(), last: Instant::now() }
-    }
-
-    /// Ends a stage.
-    pub fn lap(&mut self, stage: &'static str) {
-        let start = std::mem::replace(&mut self.last, Instant::now());
-        *self.seconds.entry(stage).or_default() += (self.last - start).as_secs_f64();
-    }
-}
-
-pub fn train(request: &Request, destination: &Destination, device: &Device, progress: &dyn Progress) -> Result<Report> {
-    let mut stopwatch = Stopwatch::start();
-    let project = Project::open(request)?;
-    stopwatch.lap("check");
-    let saved = request.overrides.iter().filter(|it| SAVED_OVERRIDES.contains(&(&it.block.text, &it.setting.key.text)));
-    let overrides = saved.map(|it| it.block.span.source.text.clone()).collect();
-    match project.require_data()? {
-        Data::Scenes(_) => run::<SceneTask>(&project, overrides, destination, device, progress, stopwatch),
-        Data::Table(_) => run::<TableTask>(&project, overrides, destination, device, progress, stopwatch),
-    }
-}
-
-fn run<T: Task>(
+pub fn train<T: Task>(
     project: &Project,
-    overrides: Vec<String>,
+    origin: Origin,
     destination: &Destination,
     device: &Device,
     progress: &dyn Progress,
@@ -100,11 +63,11 @@ fn run<T: Task>(
     }
     let (evaluated_on, examples) = training.held_out();
     let settings = ReportedSettings {
-        model: training.model.mlp.clone(),
+        model: training.model.layers.clone(),
         embedder: program.settings.embedder.clone(),
         train: program.settings.train.clone(),
     };
-    let model = Model { program, task: training.task, sources: project.sources.clone(), overrides, mlp };
+    let model = Model { program, task: training.task, origin, mlp };
     model.save(destination)?;
     stopwatch.lap("save");
     let evaluation = model.evaluate(&examples, progress)?;

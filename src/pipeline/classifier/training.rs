@@ -7,13 +7,12 @@ use rayon::prelude::*;
 
 use super::evaluate::broken_by_labels;
 use super::task::Task;
-use super::train::Stopwatch;
 use crate::check::program::Program;
-use crate::check::settings::{EmbedderForm, Logic, MlpSettings, ModelSettings, TrainSettings};
-use crate::diagnostic::{Code, Diagnostic, Result, counted};
+use crate::check::settings::{EmbedderForm, Logic, MlpModel, MlpSettings, TrainSettings};
+use crate::diagnostic::{Code, Diagnostic, Place, Result, counted};
 use crate::neural::embedder::{Embedder, Lesson};
 use crate::neural::{Circuits, Device, Evidence, LogicLoss, Mlp, Sample, Stream, Trained, Trainer, VectorTable};
-use crate::pipeline::{Cut, Dataset, Preparer, Project};
+use crate::pipeline::{Cut, Dataset, Preparer, Project, Stopwatch};
 use crate::progress::{Progress, Silent};
 use crate::reason::{Beliefs, Catalog, Entry, Label, Query, calibrate, is_possible, posteriors};
 
@@ -25,7 +24,7 @@ const CALIBRATION_EXAMPLES: usize = 8;
 pub struct Training<'a, T: Task> {
     program: &'a Program,
     data: &'a Dataset<T::Example, T::Vocabulary>,
-    pub(super) model: &'a ModelSettings,
+    pub(super) model: &'a MlpModel,
     pub(super) task: T,
     /// The training file, then the validation file if there is one.
     examples: Vec<&'a T::Example>,
@@ -48,8 +47,7 @@ impl<'a, T: Task> Training<'a, T> {
             .ok_or_else(|| project.lacks(T::KIND, &format!("data {} {{ ... }}", T::KIND)))?;
         let target = program.predicts.first().map_or("relation", |predict| &predict.name);
         let model = settings
-            .model
-            .as_ref()
+            .mlp()
             .ok_or_else(|| project.lacks("model", &format!("model classifier: mlp for {target} {{}}")))?;
         progress.warn(&project.warnings);
         let mut task = T::new(program, model, data, progress)?;
@@ -74,7 +72,8 @@ impl<'a, T: Task> Training<'a, T> {
         let (mut samples, counts): (Vec<_>, Vec<[usize; 2]>) = prepared.into_iter().enumerate().map(sample).unzip();
         split.unlabelled.iter().for_each(|&number| samples[number].labels.clear());
         if split.labelled.iter().all(|&number| samples[number].labels.is_empty()) {
-            let error = Diagnostic::error(Code::Data, &model.name.span, format!("no training {} has a label", T::NOUN));
+            let error =
+                Diagnostic::error(Code::Data, model_span(program), format!("no training {} has a label", T::NOUN));
             return Err(error.help("label some, or raise `--labelled`").into());
         }
         task.count(
@@ -142,13 +141,13 @@ impl<'a, T: Task> Training<'a, T> {
         let table = self.task.words().map(|labels| VectorTable::new(&self.data.words, labels));
         let architecture = self.task.architecture(
             self.program,
-            &self.model.mlp.hidden,
+            &self.model.layers.hidden,
             table.as_ref().map_or(0, |table| table.dimension),
         );
         if architecture.weight_count() > MAX_WEIGHTS {
             let message =
                 format!("the model would have {} weights, and the limit is {MAX_WEIGHTS}", architecture.weight_count());
-            return Err(Diagnostic::error(Code::Limit, &self.model.name.span, message).into());
+            return Err(Diagnostic::error(Code::Limit, model_span(self.program), message).into());
         }
         let mut mlp = Mlp::new(architecture, table.as_ref(), self.program.settings.train.seed, device);
         if let Some(logits) = self.task.first_logits() {
@@ -169,8 +168,8 @@ impl<'a, T: Task> Training<'a, T> {
         let settings = &self.program.settings.train;
         let evidence = settings.learn_weights.then(|| self.evidence()).transpose()?;
         let model = &MlpSettings {
-            input_dropout: self.model.mlp.input_dropout.or(Some(self.task.input_dropout())),
-            ..self.model.mlp.clone()
+            input_dropout: self.model.layers.input_dropout.or(Some(self.task.input_dropout())),
+            ..self.model.layers.clone()
         };
         let trainer = Trainer {
             settings,
@@ -189,7 +188,7 @@ impl<'a, T: Task> Training<'a, T> {
         if !settings.refit || self.data.test.is_none() || self.split.validation.is_empty() {
             return Ok(trained);
         }
-        progress.note(&format!("training again up to epoch {}, with the validation {}s too", trained.epoch, T::NOUN));
+        progress.note(&format!("training again for {} epochs, with the validation {}s too", trained.epoch, T::NOUN));
         let labelled = &self.samples_at(&self.split.with_labels());
         Trainer { labelled, validate: &|_| Vec::new(), ..trainer }.train(self.network(device)?, trained.epoch)
     }
@@ -282,4 +281,8 @@ impl Split {
         };
         Self { labelled, unlabelled, validation }
     }
+}
+
+fn model_span(program: &Program) -> Place {
+    program.settings.model.as_ref().map_or(Place::Nowhere, |model| (&model.name.span).into())
 }

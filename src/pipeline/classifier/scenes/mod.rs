@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::model::Outcome;
 use super::task::{Tally, Task};
 use crate::check::program::{LabelSource, PredictId, Program, Terms};
-use crate::check::settings::{Input, ModelSettings};
+use crate::check::settings::{Input, MlpModel};
 use crate::data::Schema;
 use crate::data::scenes::{self, Format, Scene, Vocabulary};
 use crate::diagnostic::{Code, Diagnostic, Result, counted};
@@ -48,7 +48,7 @@ impl Task for SceneTask {
         if let Data::Scenes(data) = data { Some(data) } else { None }
     }
 
-    fn new(_: &Program, model: &ModelSettings, data: &Dataset<Scene, Vocabulary>, _: &dyn Progress) -> Result<Self> {
+    fn new(_: &Program, model: &MlpModel, data: &Dataset<Scene, Vocabulary>, _: &dyn Progress) -> Result<Self> {
         Ok(Self { vocabulary: data.vocabulary.clone(), inputs: model.inputs.clone(), counts: Counts::default() })
     }
 
@@ -73,7 +73,8 @@ impl Task for SceneTask {
     ) -> Result<Vec<Scene>> {
         let by_name =
             path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("jsonl")).then_some(Format::Jsonl);
-        let format = format.map(|name| super::folder::format_named(name, Format::NAMES)).transpose()?.or(by_name);
+        let format =
+            format.map(|name| crate::pipeline::folder::format_named(name, Format::NAMES)).transpose()?.or(by_name);
         let settings = program.settings.scenes().expect("the model fits its program");
         let scenes = scenes::read_known(path, format.unwrap_or(settings.format), &self.vocabulary)?;
         let unasked = scenes

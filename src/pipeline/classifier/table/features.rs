@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::check::program::Program;
-use crate::check::settings::ModelSettings;
+use crate::check::settings::MlpModel;
 use crate::data::table::{Header, Kind, Row};
 use crate::data::{ColumnId, Lookup, Naming};
 use crate::diagnostic::listed;
@@ -38,7 +38,7 @@ enum Coding {
 /// The model's `inputs`, or else every column that is neither a label nor a row's name.
 pub fn choose(
     program: &Program,
-    model: &ModelSettings,
+    model: &MlpModel,
     data: &Dataset<Row, Arc<Header>>,
     progress: &dyn Progress,
 ) -> Vec<Feature> {

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::model::{Answer, Outcome};
 use super::task::{Tally, Task};
 use crate::check::program::{PredictId, Program};
-use crate::check::settings::ModelSettings;
+use crate::check::settings::MlpModel;
 use crate::data::table::{self, Format, Header, Kind, Row};
 use crate::data::{ColumnId, Schema};
 use crate::diagnostic::{Code, Diagnostic, Result};
@@ -22,8 +22,6 @@ use crate::neural::{Architecture, Inputs, Sample};
 use crate::pipeline::{Data, Dataset, row_labels};
 use crate::progress::Progress;
 use crate::reason::{Beliefs, Label};
-
-const MANY_COLUMNS: usize = 50;
 
 #[derive(Serialize, Deserialize)]
 pub struct TableTask {
@@ -75,7 +73,7 @@ impl Task for TableTask {
 
     fn new(
         program: &Program,
-        model: &ModelSettings,
+        model: &MlpModel,
         data: &Dataset<Row, Arc<Header>>,
         progress: &dyn Progress,
     ) -> Result<Self> {
@@ -116,7 +114,8 @@ impl Task for TableTask {
             .extension()
             .is_some_and(|extension| Format::NAMES.iter().any(|(name, _)| extension.eq_ignore_ascii_case(name)));
         let trained_on = program.settings.table().and_then(|table| table.format).filter(|_| !is_named);
-        let format = format.map(|name| super::folder::format_named(name, Format::NAMES)).transpose()?.or(trained_on);
+        let format =
+            format.map(|name| crate::pipeline::folder::format_named(name, Format::NAMES)).transpose()?.or(trained_on);
         let (mut files, header) = table::read(&[path.to_owned()], format, Some(&self.header))?;
         let rows = files.remove(0);
         self.require_inputs(&rows)?;
@@ -154,7 +153,11 @@ impl Task for TableTask {
 
     /// Among many columns some stand in for others. Among few, dropping one loses what it alone says.
     fn input_dropout(&self) -> f64 {
-        if self.features.len() >= MANY_COLUMNS { 0.25 } else { 0.0 }
+        match self.features.len() {
+            ..50 => 0.0,
+            50..500 => 0.25,
+            _ => 0.6,
+        }
     }
 
     fn first_logits(&self) -> Option<Vec<f32>> {

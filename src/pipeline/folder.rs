@@ -5,24 +5,31 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
+use std::sync::Arc;
 
-use super::model::{Model, Predictor};
-use super::task::Task;
-use super::{SceneTask, TableTask};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use super::{Project, Request};
+use crate::check::program::Program;
 use crate::check::settings::Settings;
 use crate::check::{self, Modules};
+use crate::data::Schema;
 use crate::diagnostic::{Code, Diagnostic, Error, Place, Result, listed};
-use crate::neural::{Architecture, Device, Mlp};
 use crate::source::{Source, read_text};
 use crate::syntax::parse_override;
+
+/// The settings of the command line that prediction depends on.
+const SAVED_OVERRIDES: [&str; 6] =
+    ["pairs", "format", "sentences", "instances", "compile_seconds", "compile_megabytes"];
 
 const FORMAT_VERSION: u64 = 1;
 const MANIFEST: &str = "model.json";
 const WEIGHTS: &str = "weights.safetensors";
 
 #[derive(Serialize, Deserialize)]
-struct Manifest<T> {
+struct Manifest {
     format_version: u64,
     lensr_version: String,
     /// Every module, the main file first. The standard library is included, so that a later
@@ -32,11 +39,26 @@ struct Manifest<T> {
     overrides: Vec<String>,
     /// The weights that were learned, by the name of their rule.
     weights: BTreeMap<String, f64>,
-    /// The kind of data, which decides what `data` holds.
+    /// The kind of data, which decides what `details` holds.
     kind: String,
-    data: T,
-    architecture: Architecture,
+    details: Box<RawValue>,
     weights_crc32: u32,
+}
+
+/// What a model's program can be rebuilt from.
+pub struct Origin {
+    pub(super) sources: Vec<(String, Arc<Source>)>,
+    overrides: Vec<String>,
+}
+
+impl Origin {
+    pub fn new(project: &Project, request: &Request) -> Self {
+        let saved = request.overrides.iter().filter(|it| SAVED_OVERRIDES.contains(&it.setting.key.text.as_str()));
+        Self {
+            sources: project.sources.clone(),
+            overrides: saved.map(|it| it.block.span.source.text.clone()).collect(),
+        }
+    }
 }
 
 #[derive(Serialize, Deserialize)]
@@ -81,6 +103,36 @@ impl Destination {
         (1..).find_map(claim).expect("some number is free")
     }
 
+    /// `others` are files for people, which loading does not need.
+    pub(super) fn save(
+        &self,
+        kind: &str,
+        program: &Program,
+        origin: &Origin,
+        details: &impl Serialize,
+        weights: &[u8],
+        others: &[(String, Vec<u8>)],
+    ) -> Result<()> {
+        let learned = program.rules.iter().filter(|rule| program.settings.train.learn_weights && !rule.is_hard());
+        let manifest = Manifest {
+            format_version: FORMAT_VERSION,
+            lensr_version: env!("CARGO_PKG_VERSION").to_owned(),
+            rules: origin
+                .sources
+                .iter()
+                .map(|(key, source)| SavedModule { name: key.clone(), text: source.text.clone() })
+                .collect(),
+            overrides: origin.overrides.clone(),
+            weights: learned.map(|rule| (rule.name.clone(), rule.weight)).collect(),
+            kind: kind.to_owned(),
+            details: serde_json::value::to_raw_value(details).expect("the details are plain data"),
+            weights_crc32: crc32fast::hash(weights),
+        };
+        let manifest = serde_json::to_vec(&manifest).expect("the manifest is plain data");
+        let others = others.iter().map(|(name, bytes)| (name.as_str(), bytes.as_slice()));
+        self.write(&[(WEIGHTS, weights), (MANIFEST, &manifest)].into_iter().chain(others).collect::<Vec<_>>())
+    }
+
     /// Writes all files in full before any takes its name, so a full disk leaves an earlier model whole.
     fn write(&self, files: &[(&str, &[u8])]) -> Result<()> {
         let stage = |&(name, bytes): &(&str, &[u8])| {
@@ -110,94 +162,88 @@ impl Drop for Destination {
     }
 }
 
-impl<T: Task> Model<T> {
-    pub fn save(&self, destination: &Destination) -> Result<()> {
-        let weights = self.mlp.to_safetensors();
-        let learned =
-            self.program.rules.iter().filter(|rule| self.program.settings.train.learn_weights && !rule.is_hard());
-        let manifest = Manifest {
-            format_version: FORMAT_VERSION,
-            lensr_version: env!("CARGO_PKG_VERSION").to_owned(),
-            rules: self
-                .sources
-                .iter()
-                .map(|(key, source)| SavedModule { name: key.clone(), text: source.text.clone() })
-                .collect(),
-            overrides: self.overrides.clone(),
-            weights: learned.map(|rule| (rule.name.clone(), rule.weight)).collect(),
-            kind: T::KIND.to_owned(),
-            data: &self.task,
-            architecture: self.mlp.architecture.clone(),
-            weights_crc32: crc32fast::hash(&weights),
-        };
-        let manifest = serde_json::to_vec(&manifest).expect("the manifest is plain data");
-        destination.write(&[(WEIGHTS, &weights), (MANIFEST, &manifest)])
+/// A model folder whose version and checksum are in order.
+pub struct Saved {
+    folder: PathBuf,
+    manifest: Manifest,
+    pub weights: Vec<u8>,
+}
+
+impl Saved {
+    pub fn read(folder: &Path) -> Result<Self> {
+        #[derive(Deserialize)]
+        struct Versioned {
+            format_version: u64,
+        }
+
+        let (path, weights_path) = (&folder.join(MANIFEST), &folder.join(WEIGHTS));
+        let text = read_text(path).map_err(|error| {
+            Diagnostic::io(path, "read", &error).help("`--model` takes a folder that `lensrc train` wrote")
+        })?;
+        let Versioned { format_version } = serde_json::from_str(&text).map_err(|error| damaged(path, &error))?;
+        if format_version != FORMAT_VERSION {
+            return Err(too_new(
+                path,
+                &format!("has format version {format_version}, and this lensr reads version {FORMAT_VERSION}"),
+            )
+            .into());
+        }
+        let manifest: Manifest = serde_json::from_str(&text).map_err(|error| damaged(path, &error))?;
+        let weights = fs::read(weights_path).map_err(|error| Diagnostic::io(weights_path, "read", &error))?;
+        if crc32fast::hash(&weights) != manifest.weights_crc32 {
+            return Err(damaged(weights_path, &format!("its checksum is not the one in `{MANIFEST}`")).into());
+        }
+        Ok(Self { folder: folder.to_owned(), manifest, weights })
     }
 
-    fn from_manifest(text: &str, folder: &Path, device: &Device) -> Result<Self> {
-        let (manifest_path, weights_path) = (folder.join(MANIFEST), folder.join(WEIGHTS));
-        let manifest: Manifest<T> = serde_json::from_str(text).map_err(|error| damaged(&manifest_path, &error))?;
-        let Manifest { rules, overrides, weights, data: task, architecture, weights_crc32, .. } = manifest;
-        let bytes = fs::read(&weights_path).map_err(|error| Diagnostic::io(&weights_path, "read", &error))?;
-        if crc32fast::hash(&bytes) != weights_crc32 {
-            return Err(damaged(&weights_path, &format!("its checksum is not the one in `{MANIFEST}`")).into());
-        }
-        let mlp =
-            Mlp::from_safetensors(architecture, &bytes, device).map_err(|cause| damaged(&weights_path, &cause))?;
+    pub fn kind(&self) -> &str {
+        &self.manifest.kind
+    }
 
+    pub fn details<T: DeserializeOwned>(&self) -> Result<T> {
+        Ok(serde_json::from_str(self.manifest.details.get()).map_err(|error| self.damaged(&error))?)
+    }
+
+    pub fn program(&self, schema: impl FnOnce(&Modules) -> Schema) -> Result<(Program, Origin)> {
+        let Manifest { rules, overrides, weights, .. } = &self.manifest;
         let sources: Vec<_> =
-            rules.into_iter().map(|module| (module.name.clone(), Source::new(module.name, module.text))).collect();
-        let (key, main) = sources.first().ok_or_else(|| damaged(&manifest_path, &"it holds no rules"))?;
+            rules.iter().map(|module| (module.name.clone(), Source::new(&module.name, &module.text))).collect();
+        let (key, main) = sources.first().ok_or_else(|| self.damaged(&"it holds no rules"))?;
         let loader =
             |key: &str| Ok(sources.iter().find(|(known, _)| known == key).ok_or(io::ErrorKind::NotFound)?.1.clone());
         let mut diagnostics = vec![];
         let modules = Modules::load(key, main.clone(), &loader, &mut diagnostics);
         let parsed = overrides.iter().map(|text| parse_override(text)).collect::<Result<Vec<_>>>()?;
         let settings = Settings::read(&modules, &parsed, &mut diagnostics);
-        let Some(mut program) = check::check(&modules, settings, task.schema(), &mut diagnostics) else {
-            diagnostics.insert(0, damaged(&manifest_path, &"its rules have errors"));
+        let Some(mut program) = check::check(&modules, settings, schema(&modules), &mut diagnostics) else {
+            diagnostics.insert(0, self.damaged(&"its rules have errors"));
             return Err(Error { diagnostics });
         };
         for rule in program.rules.iter_mut().filter(|rule| !rule.is_hard()) {
             rule.weight = weights.get(&rule.name).copied().filter(|&weight| weight > 0.0).unwrap_or(rule.weight);
         }
-        let saved = &mlp.architecture;
-        let dimension = saved.classes.map_or(0, |(_, dimension)| dimension);
-        if program.settings.model.is_none()
-            || !task.fits(&program)
-            || *saved != task.architecture(&program, &saved.hidden, dimension)
-        {
-            return Err(damaged(&manifest_path, &"its rules, vocabulary and network do not match").into());
-        }
-        Ok(Self { program, task, sources, overrides, mlp })
+        Ok((program, Origin { sources, overrides: overrides.clone() }))
+    }
+
+    pub fn mismatch(&self) -> Diagnostic {
+        self.damaged(&"its rules, vocabulary and weights do not match")
+    }
+
+    pub fn damaged_weights(&self, cause: &str) -> Diagnostic {
+        damaged(&self.folder.join(WEIGHTS), &cause)
+    }
+
+    pub fn too_new(&self, problem: &str) -> Diagnostic {
+        too_new(&self.folder.join(MANIFEST), problem)
+    }
+
+    fn damaged(&self, cause: &dyn std::fmt::Display) -> Diagnostic {
+        damaged(&self.folder.join(MANIFEST), cause)
     }
 }
 
-/// Reads nothing outside `folder`.
-pub fn load(folder: &Path, device: &Device) -> Result<Box<dyn Predictor>> {
-    #[derive(Deserialize)]
-    struct Heading {
-        format_version: u64,
-        #[serde(default)]
-        kind: String,
-    }
-
-    let path = &folder.join(MANIFEST);
-    let text = read_text(path).map_err(|error| {
-        Diagnostic::io(path, "read", &error).help("`--model` takes a folder that `lensrc train` wrote")
-    })?;
-    let Heading { format_version, kind } = serde_json::from_str(&text).map_err(|error| damaged(path, &error))?;
-    let unknown = match kind.as_str() {
-        _ if format_version != FORMAT_VERSION => {
-            format!("has format version {format_version}, and this lensr reads version {FORMAT_VERSION}")
-        }
-        SceneTask::KIND => return Ok(Box::new(Model::<SceneTask>::from_manifest(&text, folder, device)?)),
-        TableTask::KIND => return Ok(Box::new(Model::<TableTask>::from_manifest(&text, folder, device)?)),
-        _ => format!("is for `{kind}` data, which this lensr does not know"),
-    };
-    Err(Diagnostic::error(Code::Model, path.as_path(), format!("`{}` {unknown}", path.display()))
-        .help("upgrade lensr")
-        .into())
+fn too_new(path: &Path, problem: &str) -> Diagnostic {
+    Diagnostic::error(Code::Model, path, format!("`{}` {problem}", path.display())).help("upgrade lensr")
 }
 
 fn damaged(path: &Path, cause: &dyn std::fmt::Display) -> Diagnostic {

@@ -1,0 +1,85 @@
+//! Training, loading and using a model of any kind.
+
+use std::path::Path;
+
+use serde::Serialize;
+
+use super::classifier::{self, Evaluation, Model, Report, SceneTask, TableTask, Task};
+use super::folder::{Destination, Origin, Saved};
+use super::topics::{self, TopicEvaluation, TopicModel, TopicReport};
+use super::{Data, Project, Request, Stopwatch};
+use crate::diagnostic::Result;
+use crate::neural::Device;
+use crate::progress::Progress;
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(untagged)]
+pub enum Results {
+    Classifier(Box<Report>),
+    Topics(Box<TopicReport>),
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(untagged)]
+pub enum Findings {
+    Classifier(Evaluation),
+    Topics(TopicEvaluation),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct PredictOptions {
+    /// Ignore the rules.
+    pub is_raw: bool,
+    /// How many values of each term to rank.
+    pub top: usize,
+}
+
+/// A model applied to files. `format` is as the command line names it.
+pub trait Predictor {
+    /// Hands `emit` JSON Lines, in the order of the input.
+    fn predict_file(
+        &self,
+        path: &Path,
+        format: Option<&str>,
+        options: PredictOptions,
+        progress: &dyn Progress,
+        emit: &mut dyn FnMut(&[u8]) -> Result<()>,
+    ) -> Result<()>;
+
+    fn evaluate_file(&self, path: &Path, format: Option<&str>, progress: &dyn Progress) -> Result<Findings>;
+}
+
+/// The main job: from a rule file to a trained, saved and evaluated model.
+pub fn train(
+    request: &Request,
+    destination: &Destination,
+    device: &Device,
+    progress: &dyn Progress,
+) -> Result<Results> {
+    let mut stopwatch = Stopwatch::start();
+    let project = &Project::open(request)?;
+    stopwatch.lap("check");
+    let origin = Origin::new(project, request);
+    Ok(match project.require_data()? {
+        Data::Scenes(_) => Results::Classifier(
+            classifier::train::<SceneTask>(project, origin, destination, device, progress, stopwatch)?.into(),
+        ),
+        Data::Table(_) => Results::Classifier(
+            classifier::train::<TableTask>(project, origin, destination, device, progress, stopwatch)?.into(),
+        ),
+        Data::Text(data) => {
+            Results::Topics(topics::train(project, data, origin, destination, progress, stopwatch)?.into())
+        }
+    })
+}
+
+/// Reads nothing outside `folder`.
+pub fn load(folder: &Path, device: &Device) -> Result<Box<dyn Predictor>> {
+    let saved = &Saved::read(folder)?;
+    Ok(match saved.kind() {
+        SceneTask::KIND => Box::new(Model::<SceneTask>::load(saved, device)?),
+        TableTask::KIND => Box::new(Model::<TableTask>::load(saved, device)?),
+        TopicModel::KIND => Box::new(TopicModel::load(saved)?),
+        other => return Err(saved.too_new(&format!("is for `{other}` data, which this lensr does not know")).into()),
+    })
+}

@@ -1,0 +1,149 @@
+//! A trained topic model, and what it makes of new documents.
+
+use std::path::Path;
+
+use safetensors::tensor::{Dtype, SafeTensors, TensorView};
+use serde::{Deserialize, Serialize};
+
+use crate::check::program::Program;
+use crate::data::text::{self, Field, Format, Texts};
+use crate::diagnostic::Result;
+use crate::pipeline::folder::{Destination, Origin, Saved, format_named};
+use crate::pipeline::predictor::{Findings, PredictOptions, Predictor};
+use crate::pipeline::text::{knowledge, whole};
+use crate::progress::Progress;
+use crate::topics::{Fitted, Knowledge, Lexicon, Priors};
+
+pub struct TopicModel {
+    pub program: Program,
+    pub lexicon: Lexicon,
+    pub priors: Priors,
+    /// A row of topics for each word.
+    pub word_counts: Vec<f32>,
+    pub(super) details: Details,
+    pub(super) origin: Origin,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Details {
+    pub vocabulary: Vec<String>,
+    /// How each word is shown, where the data refers to words by number.
+    pub spellings: Option<Vec<String>>,
+    pub fields: Vec<Field>,
+    pub alpha: Vec<f64>,
+    pub beta: Vec<f64>,
+    pub seed: u64,
+}
+
+#[derive(Serialize)]
+struct Prediction<'a> {
+    example: &'a str,
+    best: [&'a str; 1],
+    ranking: Vec<(&'a str, f64)>,
+}
+
+impl TopicModel {
+    pub const KIND: &str = "text";
+    const TENSOR: &str = "word_counts";
+
+    pub fn topic_names(&self) -> &[String] {
+        &self.program.predicts[0].values
+    }
+
+    pub fn spelling(&self, word: usize) -> &str {
+        &self.details.spellings.as_ref().unwrap_or(&self.details.vocabulary)[word]
+    }
+
+    pub(super) fn save(&self, destination: &Destination, others: &[(String, Vec<u8>)]) -> Result<()> {
+        let bytes: Vec<_> = self.word_counts.iter().flat_map(|count| count.to_le_bytes()).collect();
+        let view = TensorView::new(Dtype::F32, vec![self.priors.word_count, self.priors.topic_count()], &bytes)
+            .expect("the bytes match the shape");
+        let weights = safetensors::serialize([(Self::TENSOR, view)], None).expect("the tensor is well formed");
+        destination.save(Self::KIND, &self.program, &self.origin, &self.details, &weights, others)
+    }
+
+    pub(in crate::pipeline) fn load(saved: &Saved) -> Result<Self> {
+        let details: Details = saved.details()?;
+        let (program, origin) =
+            saved.program(|modules| text::schema(&details.vocabulary, modules.names(), Some(&details.fields)))?;
+        let (words, topics) = (details.vocabulary.len(), details.alpha.len());
+        let file = SafeTensors::deserialize(&saved.weights).ok();
+        let view = file
+            .as_ref()
+            .and_then(|file| file.tensor(Self::TENSOR).ok())
+            .filter(|view| view.dtype() == Dtype::F32 && view.shape() == [words, topics]);
+        let lexicon = Lexicon::new(&program, &details.vocabulary, |_| false);
+        let fits = program.settings.lda().is_some()
+            && program.predicts[0].values.len() == topics
+            && lexicon.words.len() == words
+            && [topics, topics * words].contains(&details.beta.len())
+            && details.spellings.as_ref().is_none_or(|spellings| spellings.len() == words)
+            && details.alpha.iter().chain(&details.beta).all(|&prior| prior > 0.0);
+        let view = view.filter(|_| fits).ok_or_else(|| saved.mismatch())?;
+        let word_counts = view.data().as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)).collect();
+        let priors = Priors { alpha: details.alpha.clone(), beta: details.beta.clone(), word_count: words };
+        Ok(Self { program, lexicon, priors, word_counts, details, origin })
+    }
+
+    fn read(&self, path: &Path, format: Option<&str>) -> Result<Texts> {
+        let settings = self.program.settings.text().expect("the model fits its program");
+        let is_named = path.extension().is_some_and(|extension| {
+            ["jsonl", "csv", "tsv", "txt", "gz"].iter().any(|known| extension.eq_ignore_ascii_case(known))
+        });
+        let format =
+            format.map(|name| format_named(name, Format::NAMES)).transpose()?.or(settings.format.filter(|_| !is_named));
+        let mut texts = Texts::read(path, format, settings.sentences)?;
+        // Plain text can be given to a model that was trained on numbered words.
+        if let Some(spellings) = self.details.spellings.as_ref().filter(|_| format != Some(Format::LogicLda)) {
+            let numbers: rustc_hash::FxHashMap<_, _> =
+                spellings.iter().map(|word| word.to_lowercase()).zip(&self.details.vocabulary).collect();
+            texts.spellings =
+                texts.spellings.iter().map(|word| numbers.get(word).copied().unwrap_or(word).clone()).collect();
+        }
+        Ok(texts)
+    }
+
+    pub fn fold_in(&self, knowledge: &Knowledge) -> Fitted {
+        Fitted::folded_in(knowledge, &self.priors, &self.word_counts, self.details.seed)
+    }
+}
+
+impl Predictor for TopicModel {
+    fn predict_file(
+        &self,
+        path: &Path,
+        format: Option<&str>,
+        options: PredictOptions,
+        _: &dyn Progress,
+        emit: &mut dyn FnMut(&[u8]) -> Result<()>,
+    ) -> Result<()> {
+        let (texts, names) = (self.read(path, format)?, self.topic_names());
+        let corpus = whole(&texts, &self.lexicon, &self.details.fields);
+        let knowledge =
+            if options.is_raw { Knowledge::none(&corpus, names.len()) } else { knowledge(&self.program, &corpus)? };
+        let fitted = self.fold_in(&knowledge).keeping_hard_rules(&self.program, &knowledge)?;
+        for (document, shares) in
+            texts.documents.iter().zip(self.priors.theta(&fitted.counts.documents, false).chunks(names.len()))
+        {
+            let mut ranking: Vec<_> = names.iter().map(String::as_str).zip(shares.iter().copied()).collect();
+            ranking.sort_by(|left, right| right.1.total_cmp(&left.1));
+            let best = [ranking[0].0];
+            ranking.truncate(options.top);
+            emit(
+                (serde_json::to_string(&Prediction { example: &document.id, best, ranking })
+                    .expect("a prediction is plain data")
+                    + "\n")
+                    .as_bytes(),
+            )?;
+        }
+        Ok(())
+    }
+
+    fn evaluate_file(&self, path: &Path, format: Option<&str>, _: &dyn Progress) -> Result<Findings> {
+        let corpus = whole(&self.read(path, format)?, &self.lexicon, &self.details.fields);
+        let knowledge = knowledge(&self.program, &corpus)?;
+        let ruled = self.fold_in(&knowledge).keeping_hard_rules(&self.program, &knowledge)?;
+        let bare = self.fold_in(&Knowledge::none(&corpus, knowledge.topic_count));
+        Ok(Findings::Topics(self.summarise(&knowledge, [&bare, &ruled], false, Some(&knowledge))))
+    }
+}

@@ -1,0 +1,184 @@
+//! From a text project to a saved topic model, with its tables and its page.
+
+use std::path::PathBuf;
+
+use indexmap::IndexMap;
+use rand::SeedableRng;
+use rand::seq::SliceRandom;
+use serde::Serialize;
+
+use super::files::{self, Assignment};
+use super::model::{Details, TopicModel};
+use super::page;
+use super::summary::TopicEvaluation;
+use crate::check::settings::{LdaSettings, TrainSettings};
+use crate::diagnostic::{Code, Diagnostic, Result};
+use crate::pipeline::folder::{Destination, Origin};
+use crate::pipeline::text::{TextData, knowledge, whole};
+use crate::pipeline::{Project, Stopwatch};
+use crate::progress::Progress;
+use crate::topics::infer::Sampler;
+use crate::topics::{Corpus, Fitted, Knowledge, Level, Priors, Rng};
+
+/// Both tables of counts together: 2 GB.
+const MAX_CELLS: usize = 500_000_000;
+
+/// To see what the rules did, the chain runs on without them for this share of its sweeps.
+const RELEASED_SHARE: usize = 5;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct TopicReport {
+    pub device: &'static str,
+    pub seconds: IndexMap<&'static str, f64>,
+    #[serde(flatten)]
+    pub evaluation: TopicEvaluation,
+    pub model: PathBuf,
+    pub tokens: usize,
+    /// ln p(words, topics) for each token, under LDA alone.
+    pub log_likelihood: f64,
+    pub settings: LdaSettings,
+}
+
+pub fn train(
+    project: &Project,
+    data: &TextData,
+    origin: Origin,
+    destination: &Destination,
+    progress: &dyn Progress,
+    mut stopwatch: Stopwatch,
+) -> Result<TopicReport> {
+    let (program, seed) = (&project.program, project.program.settings.train.seed);
+    let settings = program.settings.lda().ok_or_else(|| project.lacks("model", "model topics: lda for topic {}"))?;
+    progress.warn(&project.warnings);
+    let (lexicon, size) = (data.lexicon(program), program.predicts[0].values.len());
+    let [kept, left_out] = split(data, settings, &program.settings.train);
+    let [corpus, rest] =
+        [&kept, &left_out].map(|documents| Corpus::new(&data.train, documents, &lexicon, &data.fields));
+    let span = &program.settings.data.as_ref().expect("there is data").span;
+    if corpus.is_empty() {
+        let error = Diagnostic::error(Code::Data, span, "no words are left to train on");
+        return Err(error.help("lower `min_count`, or set `stop_words: none`").into());
+    }
+    if (lexicon.words.len() + kept.len()) * size > MAX_CELLS {
+        return Err(Diagnostic::error(
+            Code::Limit,
+            span,
+            format!("the words and documents, times the topics, exceed {MAX_CELLS}"),
+        )
+        .into());
+    }
+    let priors = match &data.logiclda {
+        Some(extras) if extras.alpha.len() != size => {
+            return Err(Diagnostic::error(
+                Code::Data,
+                span,
+                format!("the .alpha file has {} topics, and the program {size}", extras.alpha.len()),
+            )
+            .into());
+        }
+        Some(extras) if extras.beta.iter().all(|row| row.iter().all(|&prior| prior == row[0])) => Priors {
+            alpha: extras.alpha.clone(),
+            beta: extras.beta.iter().map(|row| row[0]).collect(),
+            word_count: lexicon.words.len(),
+        },
+        Some(extras) => Priors {
+            alpha: extras.alpha.clone(),
+            beta: (0..lexicon.words.len()).flat_map(|word| extras.beta.iter().map(move |row| row[word])).collect(),
+            word_count: lexicon.words.len(),
+        },
+        None => Priors {
+            alpha: vec![settings.alpha; size],
+            beta: vec![settings.beta; size],
+            word_count: lexicon.words.len(),
+        },
+    };
+    let (ruled_by, rest_ruled_by) = (knowledge(program, &corpus)?, knowledge(program, &rest)?);
+    stopwatch.lap("plan");
+
+    let ruled = Fitted::new(program, settings, &ruled_by, &priors, progress)?;
+    stopwatch.lap("train");
+    let (free, sweeps) = (Knowledge::none(&corpus, size), settings.sweeps.div_ceil(RELEASED_SHARE));
+    let released = (!program.rules.is_empty()).then(|| {
+        progress.begin("sampling without rules", sweeps);
+        Fitted::by_sampling(
+            Sampler::new(&free, &priors, None, Some(&ruled.topics), settings.shards, seed),
+            &priors,
+            sweeps,
+            progress,
+        )
+    });
+
+    let details = Details {
+        vocabulary: lexicon.words.iter().cloned().collect(),
+        spellings: data.logiclda.as_ref().map(|extras| extras.spellings.clone()),
+        fields: data.fields.clone(),
+        alpha: priors.alpha.clone(),
+        beta: priors.beta.clone(),
+        seed,
+    };
+    let model = TopicModel {
+        program: program.clone(),
+        lexicon,
+        priors,
+        word_counts: ruled.counts.words.clone(),
+        details,
+        origin,
+    };
+    let test = data.held_out.as_ref().map(|texts| whole(texts, &model.lexicon, &data.fields));
+    let test = test.as_ref().map(|corpus| knowledge(program, corpus)).transpose()?;
+    let held_out = test.as_ref().or((!rest.is_empty()).then_some(&rest_ruled_by));
+    let evaluation = model.summarise(&ruled_by, [released.as_ref().unwrap_or(&ruled), &ruled], true, held_out);
+    stopwatch.lap("evaluate");
+
+    // The tables cover every document, so those that were held out are folded in.
+    let folded = model.fold_in(&rest_ruled_by);
+    let mut documents = Vec::new();
+    for (numbers, corpus, fitted) in [(&kept, &corpus, &ruled), (&left_out, &rest, &folded)] {
+        let theta = model.priors.theta(&fitted.counts.documents, false);
+        documents.extend(numbers.iter().zip(theta.chunks(size)).enumerate().map(|(at, (&number, shares))| {
+            (
+                number,
+                Assignment {
+                    id: &data.train.documents[number].id,
+                    shares: shares.to_vec(),
+                    topics: &fitted.topics[corpus.tokens(Level::Document, at)],
+                },
+            )
+        }));
+    }
+    documents.sort_by_key(|(number, _)| *number);
+    let documents: Vec<_> = documents.into_iter().map(|(_, document)| document).collect();
+    let mut others = files::tables(&model, &documents);
+    others.push(("topics.html".to_owned(), page::page(&evaluation, &documents).into_bytes()));
+    if settings.logiclda_files || data.logiclda.is_some() {
+        others.extend(files::logiclda(&model, &documents));
+    }
+    model.save(destination, &others)?;
+    stopwatch.lap("save");
+
+    let log_likelihood = model.priors.log_likelihood(&crate::topics::Counts::of(&corpus, &model.priors, &ruled.topics))
+        / corpus.len() as f64;
+    Ok(TopicReport {
+        device: "cpu",
+        seconds: stopwatch.seconds,
+        evaluation,
+        model: destination.folder.clone(),
+        tokens: corpus.len(),
+        log_likelihood,
+        settings: settings.clone(),
+    })
+}
+
+/// The documents to train on, and those to hold out. Which are held out depends on the fold and not
+/// on the seed, so that successive folds share no document.
+fn split(data: &TextData, settings: &LdaSettings, train: &TrainSettings) -> [Vec<usize>; 2] {
+    let mut kept: Vec<_> = (0..data.train.documents.len()).collect();
+    kept.shuffle(&mut Rng::seed_from_u64(0));
+    let count = if data.held_out.is_some() { 0 } else { (train.validation * kept.len() as f64) as usize };
+    let start = (settings.fold * count).min(kept.len() - count);
+    let left_out = kept.drain(start..start + count).collect();
+    [kept, left_out].map(|mut documents: Vec<_>| {
+        documents.sort_unstable();
+        documents
+    })
+}

@@ -1,0 +1,455 @@
+//! Collapsed Gibbs sampling under rules.
+//!
+//! The documents are dealt into shards, and the vocabulary into as many parts. In each round of a
+//! sweep every shard samples the tokens of a different part, so threads share no count but each
+//! topic's total, which they see as it was when the round began. That is the one approximation,
+//! and with one shard there is none. Tokens that rules tie to other documents are sampled last, alone.
+
+use rand::{Rng as _, RngExt, SeedableRng};
+use rayon::prelude::*;
+
+use super::draw::{LANES, Vector, draw, zip};
+use super::start::seed_counts;
+use crate::topics::corpus::{Corpus, Level};
+use crate::topics::estimate::{Priors, column_sums};
+use crate::topics::plan::{Knowledge, Memo, State};
+use crate::topics::{Rng, Topic};
+
+const TOKENS_A_SHARD: usize = 50_000;
+const MOST_SHARDS: usize = 8;
+
+/// A topic that costs this much more than the best has no chance in single precision.
+const HOPELESS: f64 = 60.0;
+
+/// A token, the row of its word, and its kind.
+#[derive(Clone, Copy)]
+struct Visit {
+    token: u32,
+    row: u32,
+    kind: u32,
+}
+
+/// Tokens to sample, document by document.
+#[derive(Clone, Default)]
+struct Route {
+    visits: Vec<Visit>,
+    /// Each document, and how many of the visits are its own.
+    documents: Vec<(u32, u32)>,
+}
+
+struct Worker {
+    rng: Rng,
+    memo: Memo,
+    /// Each topic's tokens plus the sum of its prior.
+    totals: Vec<f64>,
+}
+
+struct Shard {
+    first_document: usize,
+    /// One for each part of the vocabulary.
+    routes: Vec<Route>,
+    worker: Worker,
+}
+
+/// What sampling reads and never changes.
+struct Constants<'a> {
+    state: State<'a>,
+    /// Vectors in a row of topics.
+    width: usize,
+    alpha: Vec<f32>,
+    /// A row for each row of words, or one for all.
+    beta: Vec<Vector>,
+    /// For each kind, e^-cost, and whether it is coupled.
+    factors: Vec<Vector>,
+    is_coupled: Vec<bool>,
+    /// Row t has a one at topic t.
+    units: Vec<Vector>,
+    /// 1 when training. 0 when the topics are given, and only the documents are new.
+    learning: f32,
+}
+
+pub struct Sampler<'a> {
+    constants: Constants<'a>,
+    /// The row of each word. Those of one part of the vocabulary are adjacent.
+    rows: Vec<u32>,
+    rows_a_part: usize,
+    word_counts: Vec<Vector>,
+    document_counts: Vec<Vector>,
+    shards: Vec<Shard>,
+    global_route: Route,
+    worker: Worker,
+    blocks: Vec<Vec<u32>>,
+}
+
+fn padded(row: impl Iterator<Item = f64>, width: usize) -> Vec<Vector> {
+    let mut vectors = vec![[0.0; LANES]; width];
+    vectors.as_flattened_mut().iter_mut().zip(row).for_each(|(cell, value)| *cell = value as f32);
+    vectors
+}
+
+fn factors(costs: &[f64], factors: &mut [f32]) {
+    let least = costs.iter().fold(f64::INFINITY, |least, &cost| if cost < least { cost } else { least });
+    let mut last = (least, 1.0);
+    for (factor, &cost) in factors.iter_mut().zip(costs) {
+        if cost != last.0 {
+            last = (cost, if cost - least > HOPELESS { 0.0 } else { ((least - cost) as f32).exp() });
+        }
+        *factor = last.1;
+    }
+}
+
+impl<'a> Sampler<'a> {
+    /// `given` holds the topic-word counts of a trained model, which then stay fixed. Sampling
+    /// begins from `start`, or else from the seeds. `shards` is chosen by the corpus if it is 0.
+    pub fn new(
+        knowledge: &'a Knowledge<'a>,
+        priors: &Priors,
+        given: Option<&[f32]>,
+        start: Option<&[Topic]>,
+        shards: usize,
+        seed: u64,
+    ) -> Self {
+        let (corpus, size) = (knowledge.corpus, knowledge.topic_count);
+        let shards =
+            if shards > 0 { shards } else { 1 << (corpus.len() / TOKENS_A_SHARD).clamp(1, MOST_SHARDS).ilog2() };
+        let (width, rows_a_part) = (size.div_ceil(LANES), priors.word_count.div_ceil(shards).max(1));
+        let rows = deal_words(corpus, priors.word_count, shards, rows_a_part);
+        let by_row = |row_of: &dyn Fn(usize) -> Vec<f64>| {
+            let mut table = vec![[0.0; LANES]; shards * rows_a_part * width];
+            rows.iter().enumerate().for_each(|(word, &row)| {
+                table[row as usize * width..][..width].copy_from_slice(&padded(row_of(word).into_iter(), width))
+            });
+            table
+        };
+        let kind_factors = knowledge.kinds.iter().flat_map(|kind| {
+            let mut row = vec![[0.0; LANES]; width];
+            factors(&kind.costs, row.as_flattened_mut());
+            row
+        });
+        let constants = Constants {
+            state: State::empty(knowledge),
+            width,
+            alpha: padded(priors.alpha.iter().copied(), width).concat(),
+            beta: if priors.beta.len() == size {
+                padded(priors.beta.iter().copied(), width)
+            } else {
+                by_row(&|word| priors.beta(word).to_vec())
+            },
+            factors: kind_factors.collect(),
+            is_coupled: knowledge.kinds.iter().map(|kind| kind.is_coupled()).collect(),
+            units: (0..size)
+                .flat_map(|topic| padded((0..size).map(|other| f64::from(other == topic && given.is_none())), width))
+                .collect(),
+            learning: f32::from(given.is_none()),
+        };
+        let mut totals: Vec<_> = priors
+            .beta_sums()
+            .iter()
+            .zip(column_sums(given.unwrap_or_default(), size))
+            .map(|(prior, count)| prior + count)
+            .collect();
+        totals.resize(width * LANES, 1.0);
+        let worker = |stream: usize| Worker {
+            rng: Rng::seed_from_u64(seed.wrapping_mul(1 << 11).wrapping_add(stream as u64)),
+            memo: Memo::default(),
+            totals: totals.clone(),
+        };
+
+        let mut sampler = Self {
+            word_counts: by_row(&|word| {
+                given.map_or(Vec::new(), |counts| {
+                    counts[word * size..][..size].iter().map(|&count| count.into()).collect()
+                })
+            }),
+            document_counts: vec![[0.0; LANES]; corpus.group_count(Level::Document) * width],
+            shards: (0..shards)
+                .map(|shard| Shard {
+                    first_document: 0,
+                    routes: vec![Route::default(); shards],
+                    worker: worker(shard + 1),
+                })
+                .collect(),
+            global_route: Route::default(),
+            worker: worker(0),
+            blocks: knowledge.blocks(),
+            constants,
+            rows,
+            rows_a_part,
+        };
+        sampler.plan_routes();
+        match start {
+            Some(topics) => topics.iter().enumerate().for_each(|(token, &topic)| sampler.insert(token, topic.into())),
+            None => sampler.start_from_seeds(priors),
+        }
+        sampler.constants.state.is_complete = true;
+        sampler
+    }
+
+    pub fn state(&self) -> &State<'a> {
+        &self.constants.state
+    }
+
+    fn plan_routes(&mut self) {
+        let (knowledge, shards) = (self.constants.state.knowledge, self.shards.len());
+        for document in 0..knowledge.corpus.group_count(Level::Document) {
+            let tokens = knowledge.corpus.tokens(Level::Document, document);
+            let shard = (tokens.start * shards / knowledge.corpus.len().max(1)).min(shards - 1);
+            self.shards[shard + 1..].iter_mut().for_each(|later| later.first_document = document + 1);
+            for token in tokens {
+                let row = self.rows[knowledge.corpus.words[token] as usize];
+                let route = if knowledge.kind(token).is_global && shards > 1 {
+                    &mut self.global_route
+                } else {
+                    &mut self.shards[shard].routes[row as usize / self.rows_a_part]
+                };
+                route.visits.push(Visit { token: token as u32, row, kind: knowledge.token_kinds[token] });
+                match route.documents.last_mut().filter(|(last, _)| *last == document as u32) {
+                    Some((_, visits)) => *visits += 1,
+                    None => route.documents.push((document as u32, 1)),
+                }
+            }
+        }
+    }
+
+    /// Each token is drawn given those before it, in a document that leans toward its seeds' topics.
+    /// Documents with seeds go first, so that they name the topics that the others then join.
+    fn start_from_seeds(&mut self, priors: &Priors) {
+        let knowledge = self.constants.state.knowledge;
+        let (corpus, size, width) = (knowledge.corpus, knowledge.topic_count, self.constants.width);
+        let seeds = seed_counts(knowledge, priors).documents;
+        let clarity = |document: usize| {
+            let row = &seeds[document * size..][..size];
+            2.0 * row.iter().copied().fold(0.0, f32::max) - row.iter().sum::<f32>()
+        };
+        let mut documents: Vec<_> = (0..corpus.group_count(Level::Document)).collect();
+        rand::seq::SliceRandom::shuffle(documents.as_mut_slice(), &mut self.worker.rng);
+        documents.sort_by(|&left, &right| clarity(right).total_cmp(&clarity(left)));
+        let (mut costs, mut weights, mut sums) =
+            (vec![0.0; size], vec![[0.0; LANES]; width], vec![[0.0; LANES]; width]);
+        let knob: f32 = std::env::var("LEAN").map_or(10.0, |it| it.parse().unwrap());
+        for document in documents {
+            let seeds = &seeds[document * size..][..size];
+            for token in corpus.tokens(Level::Document, document) {
+                self.constants.state.costs(token, &mut self.worker.memo, &mut costs);
+                factors(&costs, weights.as_flattened_mut());
+                let lean = |topic: usize| knob * seeds[topic];
+                (0..size).for_each(|topic| {
+                    weights.as_flattened_mut()[topic] *= self.predictive(token, topic, lean(topic)) as f32
+                });
+                let topic = pick(&mut sums, &mut self.worker.rng, |at| weights[at]);
+                self.insert(token, topic);
+            }
+        }
+    }
+
+    /// The weight that LDA alone gives a removed token's topic.
+    fn predictive(&self, token: usize, topic: usize, lean: f32) -> f64 {
+        let Constants { state, width, alpha, beta, .. } = &self.constants;
+        let (corpus, stride) = (state.knowledge.corpus, width * LANES);
+        let at = self.rows[corpus.words[token] as usize] as usize * stride + topic;
+        let word =
+            self.word_counts.as_flattened()[at] + beta.as_flattened()[if beta.len() == *width { topic } else { at }];
+        let document = self.document_counts.as_flattened()[corpus.group(Level::Document, token) * stride + topic]
+            + alpha[topic]
+            + lean;
+        f64::from(word) * f64::from(document) / self.worker.totals[topic]
+    }
+
+    fn insert(&mut self, token: usize, topic: usize) {
+        self.constants.state.insert(token, topic);
+        self.count(token, topic, 1.0);
+    }
+
+    fn count(&mut self, token: usize, topic: usize, change: f32) {
+        let (corpus, stride) = (self.constants.state.knowledge.corpus, self.constants.width * LANES);
+        self.word_counts.as_flattened_mut()[self.rows[corpus.words[token] as usize] as usize * stride + topic] +=
+            change * self.constants.learning;
+        self.document_counts.as_flattened_mut()[corpus.group(Level::Document, token) * stride + topic] += change;
+        self.worker.totals[topic] += f64::from(change * self.constants.learning);
+    }
+
+    pub fn sweep(&mut self) {
+        let (constants, count) = (&self.constants, self.shards.len());
+        for round in 0..count {
+            let mut parts: Vec<_> =
+                self.word_counts.chunks_mut(self.rows_a_part * constants.width).enumerate().collect();
+            parts.rotate_left(round);
+            let mut rest = self.document_counts.as_mut_slice();
+            let mut documents: Vec<_> = self
+                .shards
+                .iter()
+                .rev()
+                .filter_map(|shard| rest.split_off_mut(shard.first_document * constants.width..))
+                .collect();
+            documents.reverse();
+            self.shards.par_iter_mut().zip(parts).zip(documents).for_each(|((shard, (part, words)), documents)| {
+                shard.worker.totals.copy_from_slice(&self.worker.totals);
+                constants.follow(
+                    &shard.routes[part],
+                    &mut shard.worker,
+                    (words, part * self.rows_a_part),
+                    (documents, shard.first_document),
+                );
+            });
+            for (topic, total) in self.worker.totals.iter_mut().enumerate() {
+                *total += self.shards.iter().map(|shard| (shard.worker.totals[topic] - *total).round()).sum::<f64>();
+            }
+        }
+        constants.follow(
+            &self.global_route,
+            &mut self.worker,
+            (&mut self.word_counts, 0),
+            (&mut self.document_counts, 0),
+        );
+        let blocks = std::mem::take(&mut self.blocks);
+        blocks.iter().for_each(|block| self.move_together(block));
+        self.blocks = blocks;
+    }
+
+    /// A Metropolis–Hastings move for tokens that share a topic. It proposes a topic for all of them
+    /// by LDA alone, and accepts it by what the rules make of the change.
+    fn move_together(&mut self, block: &[u32]) {
+        let tokens = || block.iter().map(|&token| token as usize);
+        let (size, old) = (self.state().knowledge.topic_count, self.state().topic(block[0] as usize));
+        if tokens().any(|token| self.state().topic(token) != old) {
+            return;
+        }
+        tokens().for_each(|token| self.count(token, old, -1.0));
+        let proposals: Vec<_> = (0..size)
+            .map(|topic| {
+                let log = tokens()
+                    .map(|token| (self.predictive(token, topic, 0.0).ln(), self.count(token, topic, 1.0)).0)
+                    .sum::<f64>();
+                tokens().for_each(|token| self.count(token, topic, -1.0));
+                log - (-self.worker.rng.random::<f64>().ln()).ln()
+            })
+            .collect();
+        let mut topic = super::argmax(proposals.into_iter());
+        if topic != old {
+            let (state, mut costs) = (&self.constants.state, vec![0.0; size]);
+            let mut shift = |from: usize, to: usize| {
+                let changes = tokens().map(|token| {
+                    state.remove(token);
+                    state.costs(token, &mut self.worker.memo, &mut costs);
+                    state.insert(token, to);
+                    costs[to] - costs[from]
+                });
+                changes.sum::<f64>()
+            };
+            if shift(old, topic) > -self.worker.rng.random::<f64>().ln() {
+                shift(topic, old);
+                topic = old;
+            }
+        }
+        tokens().for_each(|token| self.count(token, topic, 1.0));
+    }
+}
+
+/// Deals the words out like cards, commonest first, so that the parts have about as many tokens.
+fn deal_words(corpus: &Corpus, word_count: usize, parts: usize, rows_a_part: usize) -> Vec<u32> {
+    let mut counts = vec![0_u32; word_count];
+    corpus.words.iter().for_each(|&word| counts[word as usize] += 1);
+    let mut order: Vec<_> = (0..word_count).collect();
+    order.sort_by_key(|&word| std::cmp::Reverse(counts[word]));
+    let mut rows = vec![0; word_count];
+    for (rank, word) in order.into_iter().enumerate() {
+        let (deal, seat) = (rank / parts, rank % parts);
+        rows[word] = (if deal % 2 == 0 { seat } else { parts - 1 - seat } * rows_a_part + deal) as u32;
+    }
+    rows
+}
+
+/// Rounding can land a draw on a topic of no weight, about once in ten million times.
+#[inline(always)]
+fn pick(sums: &mut [Vector], rng: &mut Rng, weight: impl Fn(usize) -> Vector) -> usize {
+    let topic = draw(sums, (rng.next_u32() >> 8) as f32 / (1 << 24) as f32, &weight);
+    let (vector, lane) = (topic / LANES, topic % LANES);
+    if sums[vector][lane] > vector.checked_sub(1).map_or(0.0, |previous| sums[previous][lane]) {
+        return topic;
+    }
+    super::argmax((0..sums.len()).flat_map(&weight).map(f64::from))
+}
+
+/// Counts, and the row or document that they start at.
+type Window<'a> = (&'a mut [Vector], usize);
+
+impl Constants<'_> {
+    fn follow(&self, route: &Route, worker: &mut Worker, words: Window, documents: Window) {
+        pulp::Arch::new().dispatch(
+            #[inline(always)]
+            || match self.width {
+                // A constant width lets the loops over a row unroll.
+                1 => self.follow_at(1, route, worker, words, documents),
+                2 => self.follow_at(2, route, worker, words, documents),
+                width => self.follow_at(width, route, worker, words, documents),
+            },
+        );
+    }
+
+    #[inline(always)]
+    fn follow_at(
+        &self,
+        width: usize,
+        route: &Route,
+        worker: &mut Worker,
+        (words, first_row): Window,
+        (documents, first_document): Window,
+    ) {
+        let (state, learning) = (&self.state, self.learning);
+        let Worker { rng, memo, totals } = worker;
+        let [mut scales, mut sums, mut coupled] = std::array::from_fn(|_| vec![[0.0; LANES]; width]);
+        let (scales, sums, mut costs) =
+            (&mut scales[..width], &mut sums[..width], vec![0.0; state.knowledge.topic_count]);
+        let mut visits = route.visits.as_slice();
+        for &(document, count) in &route.documents {
+            let counts = documents[(document as usize - first_document) * width..][..width].as_flattened_mut();
+            let scale = |count: f32, alpha: f32, total: f64| (count + alpha) / total as f32;
+            for (((cell, &count), &alpha), &total) in
+                scales.as_flattened_mut().iter_mut().zip(&*counts).zip(&self.alpha).zip(&*totals)
+            {
+                *cell = scale(count, alpha, total);
+            }
+            for &Visit { token, row, kind } in visits.split_off(..count as usize).unwrap_or_default() {
+                let (token, kind) = (token as usize, kind as usize);
+                let mut shift = |topic: usize, change: f32, scales: &mut [Vector]| {
+                    counts[topic] += change;
+                    totals[topic] += f64::from(change * learning);
+                    scales.as_flattened_mut()[topic] = scale(counts[topic], self.alpha[topic], totals[topic]);
+                };
+                let old = state.topic(token);
+                shift(old, -1.0, scales);
+                let beta = &self.beta[if self.beta.len() == width { 0 } else { row as usize * width }..][..width];
+                let (row, own) =
+                    (&mut words[(row as usize - first_row) * width..][..width], &self.units[old * width..][..width]);
+                // Taking the token out in a register avoids a store that the load would have to wait for.
+                let weight = |at: usize| {
+                    zip(
+                        zip(zip(row[at], own[at], |count, own| count - own), beta[at], |count, beta| count + beta),
+                        scales[at],
+                        |word, scale| word * scale,
+                    )
+                };
+                let new = if kind == 0 {
+                    pick(sums, rng, weight)
+                } else {
+                    let mut ruled = &self.factors[kind * width..][..width];
+                    if self.is_coupled[kind] {
+                        state.remove(token);
+                        state.costs(token, memo, &mut costs);
+                        factors(&costs, coupled.as_flattened_mut());
+                        ruled = &coupled[..width];
+                    }
+                    pick(sums, rng, |at| zip(weight(at), ruled[at], |weight, factor| weight * factor))
+                };
+                if kind != 0 && self.is_coupled[kind] {
+                    state.insert(token, new)
+                } else {
+                    state.set(token, new)
+                }
+                row.as_flattened_mut()[old] -= learning;
+                row.as_flattened_mut()[new] += learning;
+                shift(new, 1.0, scales);
+            }
+        }
+    }
+}

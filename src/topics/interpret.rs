@@ -1,0 +1,314 @@
+//! Evaluates a rule directly on a corpus, for one binding at a time.
+//!
+//! Truth is a degree in product logic. With every topic fixed it is exactly 0 or 1; with a
+//! distribution for each token it is the relaxation that Mir climbs.
+
+use super::corpus::{Corpus, Level};
+use crate::check::program::{Counted, Fact, Formula, Number, Predicted, Program, Quantified, Rule, Slot, Term};
+use crate::data::text::{DOCUMENT, DOCUMENT_OF, LABEL_OF, SENTENCE, SENTENCE_OF, TOKEN, WORD_OF};
+use crate::ground::deciders;
+use crate::values::ValueSet;
+
+/// What is believed of the tokens' topics.
+pub trait Topics {
+    fn chance(&self, token: usize, topic: usize) -> f64;
+
+    fn chance_among(&self, token: usize, topics: &ValueSet) -> f64 {
+        topics.iter().map(|topic| self.chance(token, topic)).sum()
+    }
+
+    fn chance_alike(&self, left: usize, right: usize, topic_count: usize) -> f64 {
+        (0..topic_count).map(|topic| self.chance(left, topic) * self.chance(right, topic)).sum()
+    }
+}
+
+/// Each token has one topic.
+pub struct Fixed<F>(pub F);
+
+impl<F: Fn(usize) -> usize> Topics for Fixed<F> {
+    fn chance(&self, token: usize, topic: usize) -> f64 {
+        f64::from(self.0(token) == topic)
+    }
+
+    fn chance_among(&self, token: usize, topics: &ValueSet) -> f64 {
+        f64::from(topics.contains(self.0(token)))
+    }
+
+    fn chance_alike(&self, left: usize, right: usize, _: usize) -> f64 {
+        f64::from(self.0(left) == self.0(right))
+    }
+}
+
+/// One variable of a quantifier, and where its values come from.
+pub struct Step<'a> {
+    pub slot: Slot,
+    /// Evidence skips the binding unless the token lies in the group that this term names.
+    within: Option<(Level, &'a Term)>,
+    /// The values that evidence about this variable alone lets through.
+    candidates: Vec<u32>,
+    /// Evidence that skips the binding when it has the value beside it.
+    skips: Vec<(&'a Formula, bool)>,
+    /// Terms that may not exist: neighbours, and the fields of documents.
+    guards: Vec<Term>,
+}
+
+impl Step<'_> {
+    pub fn guards(&self) -> &[Term] {
+        &self.guards
+    }
+}
+
+pub struct Interpreter<'a> {
+    pub corpus: &'a Corpus,
+    pub rule: &'a Rule,
+    pub topic_count: usize,
+    /// By the index of the quantifier.
+    pub steps: Vec<Vec<Step<'a>>>,
+}
+
+/// The level of the group that `term` names, if it is a token's own or a variable's.
+pub fn grouping(term: &Term) -> Option<(Level, Slot)> {
+    match term {
+        Term::Variable(slot) => Some((Level::Token, *slot)),
+        Term::Fact(Fact { column: SENTENCE_OF, arguments }) if let [Term::Variable(slot)] = arguments[..] => {
+            Some((Level::Sentence, slot))
+        }
+        Term::Fact(Fact { column: DOCUMENT_OF, arguments }) if let [Term::Variable(slot)] = arguments[..] => {
+            Some((Level::Document, slot))
+        }
+        _ => None,
+    }
+}
+
+impl<'a> Interpreter<'a> {
+    pub fn new(program: &Program, corpus: &'a Corpus, rule: &'a Rule) -> Self {
+        let mut this = Self { corpus, rule, topic_count: program.predicts[0].values.len(), steps: Vec::new() };
+        this.steps.resize_with(rule.formula.index + 1, Vec::new);
+        for (quantified, is_forall, mut bound) in rule.quantifiers() {
+            let mut skips: Vec<_> = quantified.restrictions.iter().map(|restriction| (restriction, false)).collect();
+            deciders(&quantified.body, is_forall, &mut skips);
+            let mut guards: Vec<_> = quantified
+                .restrictions
+                .iter()
+                .chain([&quantified.body])
+                .flat_map(|formula| formula.reads().partial)
+                .collect();
+            guards.retain(|term| !term.slots().iter().all(|slot| bound.contains(slot)));
+            for &slot in &quantified.slots {
+                let is_known = |term: &Term| term.slots().iter().all(|slot| bound.contains(slot));
+                let sort = rule.variables[slot].sort;
+                let within = skips.iter().flat_map(|&(formula, value)| match (formula, value) {
+                    (Formula::Equal(left, right), false) if sort == TOKEN => vec![(left, right), (right, left)],
+                    _ => Vec::new(),
+                });
+                let within = within
+                    .filter_map(|(own, other)| {
+                        Some((grouping(own).filter(|&(_, of)| of == slot && is_known(other))?.0, other))
+                    })
+                    .min_by_key(|&(level, _)| level);
+                bound.push(slot);
+                let skips: Vec<_> = skips
+                    .extract_if(.., |(formula, _)| formula.reads().slots.iter().all(|slot| bound.contains(slot)))
+                    .collect();
+                let guards =
+                    guards.extract_if(.., |term| term.slots().iter().all(|slot| bound.contains(slot))).collect();
+                let size = match sort {
+                    TOKEN => corpus.len(),
+                    SENTENCE => corpus.group_count(Level::Sentence),
+                    DOCUMENT => corpus.group_count(Level::Document),
+                    _ => program.sorts[sort].size(),
+                };
+                let own: Vec<_> = skips
+                    .iter()
+                    .filter(|(formula, _)| formula.reads().slots.iter().all(|&other| other == slot))
+                    .collect();
+                let mut binding = vec![0; rule.variables.len()];
+                let candidates = (0..size as u32).filter(|&value| {
+                    binding[slot.index()] = value;
+                    own.iter().all(|&&(formula, skipping)| this.evidence(formula, &mut binding) != skipping)
+                });
+                let candidates = candidates.collect();
+                this.steps[quantified.index].push(Step { slot, within, candidates, skips, guards });
+            }
+        }
+        this
+    }
+
+    /// The values to try for a step, given the earlier variables.
+    pub fn options<'s>(&self, step: &'s Step, binding: &[u32]) -> &'s [u32] {
+        let Some((level, group)) = step.within else { return &step.candidates };
+        let tokens = self.term(group, binding).map_or(0..0, |group| self.corpus.tokens(level, group as usize));
+        let [start, end] = [tokens.start, tokens.end].map(|bound| match step.candidates.len() == self.corpus.len() {
+            true => bound,
+            false => step.candidates.partition_point(|&token| (token as usize) < bound),
+        });
+        &step.candidates[start..end]
+    }
+
+    /// Binds the step's variable, and says whether the binding counts.
+    pub fn admits(&self, step: &Step, value: u32, binding: &mut [u32]) -> bool {
+        binding[step.slot.index()] = value;
+        step.guards.iter().all(|term| self.exists(term, binding))
+            && step.skips.iter().all(|&(formula, skipping)| self.evidence(formula, binding) != skipping)
+    }
+
+    pub fn for_each_binding(&self, steps: &[Step], binding: &mut [u32], visit: &mut dyn FnMut(&mut [u32])) {
+        let Some((step, rest)) = steps.split_first() else { return visit(binding) };
+        for &value in self.options(step, binding) {
+            if self.admits(step, value, binding) {
+                self.for_each_binding(rest, binding, visit);
+            }
+        }
+    }
+
+    /// For a formula that reads no topic.
+    pub fn evidence(&self, formula: &Formula, binding: &mut [u32]) -> bool {
+        self.degree(formula, binding, &Fixed(|_| 0)) == 1.0
+    }
+
+    pub fn exists(&self, term: &Term, binding: &[u32]) -> bool {
+        match term {
+            Term::Fact(fact) => !self.fact(fact, binding).is_nan(),
+            _ => self.term(term, binding).is_some(),
+        }
+    }
+
+    pub fn degree(&self, formula: &Formula, binding: &mut [u32], topics: &impl Topics) -> f64 {
+        let token = |term: &Predicted, binding: &[u32]| self.term(&term.arguments[0], binding).unwrap_or(0) as usize;
+        let each = |quantified: &Quantified, binding: &mut [u32], visit: &mut dyn FnMut(f64)| {
+            self.for_each_binding(&self.steps[quantified.index], binding, &mut |binding| {
+                visit(self.degree(&quantified.body, binding, topics))
+            });
+        };
+        match formula {
+            Formula::Constant(value) => f64::from(*value),
+            Formula::Not(inner) => 1.0 - self.degree(inner, binding, topics),
+            Formula::And(items) => items
+                .iter()
+                .fold(1.0, |all, item| if all == 0.0 { all } else { all * self.degree(item, binding, topics) }),
+            Formula::Or(items) => {
+                1.0 - items.iter().fold(1.0, |none, item| {
+                    if none == 0.0 { none } else { none * (1.0 - self.degree(item, binding, topics)) }
+                })
+            }
+            Formula::Implies(sides) => match self.degree(&sides[0], binding, topics) {
+                0.0 => 1.0,
+                condition => 1.0 - condition * (1.0 - self.degree(&sides[1], binding, topics)),
+            },
+            Formula::Iff(sides) => {
+                let [left, right] = sides.each_ref().map(|side| self.degree(side, binding, topics));
+                left * right + (1.0 - left) * (1.0 - right)
+            }
+            Formula::Forall(inner) | Formula::Exists(inner) => {
+                let flipped = |degree: f64| if matches!(formula, Formula::Forall(_)) { degree } else { 1.0 - degree };
+                let mut all = 1.0;
+                each(inner, binding, &mut |degree| all *= flipped(degree));
+                flipped(all)
+            }
+            Formula::Count(counted, comparison, bound) => {
+                // The chance of each number of true items, beyond those that are certain.
+                let (mut certain, mut chances) = (0.0, smallvec::SmallVec::<[f64; 8]>::from_elem(1.0, 1));
+                let mut add = |degree: f64| {
+                    certain += degree.floor();
+                    if degree.fract() > 0.0 {
+                        chances.push(0.0);
+                        (0..chances.len()).rev().for_each(|at| {
+                            chances[at] = chances[at] * (1.0 - degree)
+                                + at.checked_sub(1).map_or(0.0, |fewer| chances[fewer] * degree)
+                        });
+                    }
+                };
+                match counted {
+                    Counted::Bindings(inner) => each(inner, binding, &mut add),
+                    Counted::Listed(items) => items.iter().for_each(|item| add(self.degree(item, binding, topics))),
+                }
+                let bound = self.number(bound, binding);
+                let fits = |more: usize| comparison.holds(certain + more as f64, bound);
+                if (0..chances.len()).all(fits) {
+                    1.0
+                } else {
+                    (0..chances.len()).filter(|&more| fits(more)).map(|more| chances[more]).sum()
+                }
+            }
+            Formula::Compare(comparison, sides) => {
+                f64::from(comparison.holds(self.number(&sides[0], binding), self.number(&sides[1], binding)))
+            }
+            Formula::Member(term, values) => {
+                f64::from(self.any_value(term, binding, |value| values.contains(value as usize)))
+            }
+            Formula::Equal(left, right) => f64::from(self.are_equal(left, right, binding)),
+            Formula::Fact(fact) => self.fact(fact, binding),
+            Formula::Takes(term, values) => topics.chance_among(token(term, binding), values),
+            Formula::TakesTerm(term, value) => {
+                self.term(value, binding).map_or(0.0, |topic| topics.chance(token(term, binding), topic as usize))
+            }
+            Formula::Same(left, right) => match (token(left, binding), token(right, binding)) {
+                (left, right) if left == right => 1.0,
+                (left, right) => topics.chance_alike(left, right, self.topic_count),
+            },
+        }
+    }
+
+    fn are_equal(&self, left: &Term, right: &Term, binding: &[u32]) -> bool {
+        match (self.word_of(left, binding), self.word_of(right, binding)) {
+            (Some(left), Some(right)) => self.corpus.words[left] == self.corpus.words[right],
+            _ => self.any_value(left, binding, |left| self.any_value(right, binding, |right| left == right)),
+        }
+    }
+
+    /// The token of `word(token)`.
+    fn word_of(&self, term: &Term, binding: &[u32]) -> Option<usize> {
+        let Term::Fact(Fact { column: WORD_OF, arguments }) = term else { return None };
+        Some(self.term(&arguments[0], binding)? as usize)
+    }
+
+    /// `word(i)` has several values where phrases cover the token.
+    fn any_value(&self, term: &Term, binding: &[u32], test: impl Fn(u32) -> bool) -> bool {
+        self.word_of(term, binding)
+            .map_or_else(|| self.term(term, binding).is_some_and(&test), |token| self.corpus.names(token).any(&test))
+    }
+
+    pub fn term(&self, term: &Term, binding: &[u32]) -> Option<u32> {
+        match term {
+            Term::Variable(slot) => Some(binding[slot.index()]),
+            Term::Value(value) => Some(*value),
+            Term::Fact(fact) => {
+                Some(self.fact(fact, binding)).filter(|value| !value.is_nan()).map(|value| value as u32)
+            }
+            Term::Neighbour(token, offset) => {
+                let token = self.term(token, binding)? as usize;
+                let document = self.corpus.tokens(Level::Document, self.corpus.group(Level::Document, token));
+                token
+                    .checked_add_signed(*offset)
+                    .filter(|neighbour| document.contains(neighbour))
+                    .map(|neighbour| neighbour as u32)
+            }
+        }
+    }
+
+    fn fact(&self, fact: &Fact, binding: &[u32]) -> f64 {
+        let Some(subject) = self.term(&fact.arguments[0], binding).map(|subject| subject as usize) else {
+            return f64::NAN;
+        };
+        match fact.column {
+            WORD_OF => self.corpus.names(subject).next().map_or(f64::NAN, f64::from),
+            SENTENCE_OF => self.corpus.group(Level::Sentence, subject) as f64,
+            DOCUMENT_OF => self.corpus.group(Level::Document, subject) as f64,
+            field => self.corpus.fields[subject][field.index() - LABEL_OF.index()],
+        }
+    }
+
+    pub fn number(&self, number: &Number, binding: &[u32]) -> f64 {
+        match number {
+            Number::Constant(constant) => *constant,
+            Number::Fact(fact) => self.fact(fact, binding),
+            Number::Integer(term, integers) => {
+                self.term(term, binding).map_or(f64::NAN, |value| integers[value as usize])
+            }
+            Number::Abs(inner) => self.number(inner, binding).abs(),
+            Number::Binary(operator, sides) => {
+                operator.apply(self.number(&sides[0], binding), self.number(&sides[1], binding))
+            }
+        }
+    }
+}
