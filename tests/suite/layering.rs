@@ -8,7 +8,7 @@ use crate::support::repository;
 fn files(path: &Path) -> Vec<PathBuf> {
     match fs::read_dir(path) {
         Ok(entries) => entries.flat_map(|entry| files(&entry.unwrap().path())).collect(),
-        Err(_) => vec![path.with_extension("rs")],
+        Err(_) => vec![path.with_extension("rs")].into_iter().filter(|file| file.exists()).collect(),
     }
 }
 
@@ -21,7 +21,9 @@ fn modules_import_only_earlier_modules() {
         .collect();
     assert!(order.len() > 10);
     for (index, module) in order.iter().enumerate() {
-        for file in files(&repository("src").join(module)) {
+        let files = files(&repository("src").join(module));
+        assert!(!files.is_empty(), "`{module}` has no files");
+        for file in files {
             let text = fs::read_to_string(&file).unwrap();
             for later in &order[index + 1..] {
                 assert!(!text.contains(&format!("crate::{later}")), "{} imports `{later}`", file.display());

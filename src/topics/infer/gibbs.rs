@@ -5,10 +5,11 @@
 //! topic's total, which they see as it was when the round began. That is the one approximation,
 //! and with one shard there is none. Tokens that rules tie to other documents are sampled last, alone.
 
-use rand::{Rng as _, RngExt, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use rayon::prelude::*;
 
-use super::draw::{LANES, Vector, draw, zip};
+use super::draw::{LANES, Vector};
+use super::route::{Constants, Route, Visit, Worker, factors};
 use super::start::seed_counts;
 use crate::topics::corpus::{Corpus, Level};
 use crate::topics::estimate::{Priors, column_sums};
@@ -18,54 +19,14 @@ use crate::topics::{Rng, Topic};
 const TOKENS_A_SHARD: usize = 50_000;
 const MOST_SHARDS: usize = 8;
 
-/// A topic that costs this much more than the best has no chance in single precision.
-const HOPELESS: f64 = 60.0;
-
-/// A token, the row of its word, and its kind.
-#[derive(Clone, Copy)]
-struct Visit {
-    token: u32,
-    row: u32,
-    kind: u32,
-}
-
-/// Tokens to sample, document by document.
-#[derive(Clone, Default)]
-struct Route {
-    visits: Vec<Visit>,
-    /// Each document, and how many of the visits are its own.
-    documents: Vec<(u32, u32)>,
-}
-
-struct Worker {
-    rng: Rng,
-    memo: Memo,
-    /// Each topic's tokens plus the sum of its prior.
-    totals: Vec<f64>,
-}
+/// At the start, how many tokens of its topic each seed in a document counts for.
+const SEED_LEAN: f32 = 100.0;
 
 struct Shard {
     first_document: usize,
     /// One for each part of the vocabulary.
     routes: Vec<Route>,
     worker: Worker,
-}
-
-/// What sampling reads and never changes.
-struct Constants<'a> {
-    state: State<'a>,
-    /// Vectors in a row of topics.
-    width: usize,
-    alpha: Vec<f32>,
-    /// A row for each row of words, or one for all.
-    beta: Vec<Vector>,
-    /// For each kind, e^-cost, and whether it is coupled.
-    factors: Vec<Vector>,
-    is_coupled: Vec<bool>,
-    /// Row t has a one at topic t.
-    units: Vec<Vector>,
-    /// 1 when training. 0 when the topics are given, and only the documents are new.
-    learning: f32,
 }
 
 pub struct Sampler<'a> {
@@ -85,17 +46,6 @@ fn padded(row: impl Iterator<Item = f64>, width: usize) -> Vec<Vector> {
     let mut vectors = vec![[0.0; LANES]; width];
     vectors.as_flattened_mut().iter_mut().zip(row).for_each(|(cell, value)| *cell = value as f32);
     vectors
-}
-
-fn factors(costs: &[f64], factors: &mut [f32]) {
-    let least = costs.iter().fold(f64::INFINITY, |least, &cost| if cost < least { cost } else { least });
-    let mut last = (least, 1.0);
-    for (factor, &cost) in factors.iter_mut().zip(costs) {
-        if cost != last.0 {
-            last = (cost, if cost - least > HOPELESS { 0.0 } else { ((least - cost) as f32).exp() });
-        }
-        *factor = last.1;
-    }
 }
 
 impl<'a> Sampler<'a> {
@@ -138,7 +88,10 @@ impl<'a> Sampler<'a> {
             factors: kind_factors.collect(),
             is_coupled: knowledge.kinds.iter().map(|kind| kind.is_coupled()).collect(),
             units: (0..size)
-                .flat_map(|topic| padded((0..size).map(|other| f64::from(other == topic && given.is_none())), width))
+                .flat_map(|topic| padded((0..size).map(|other| f64::from(other == topic)), width))
+                .collect(),
+            topics_by_rank: (0..=width * LANES)
+                .map(|rank| (rank % width * LANES + rank / width).min(width * LANES - 1) as u32)
                 .collect(),
             learning: f32::from(given.is_none()),
         };
@@ -215,7 +168,7 @@ impl<'a> Sampler<'a> {
     /// Documents with seeds go first, so that they name the topics that the others then join.
     fn start_from_seeds(&mut self, priors: &Priors) {
         let knowledge = self.constants.state.knowledge;
-        let (corpus, size, width) = (knowledge.corpus, knowledge.topic_count, self.constants.width);
+        let (corpus, size) = (knowledge.corpus, knowledge.topic_count);
         let seeds = seed_counts(knowledge, priors).documents;
         let clarity = |document: usize| {
             let row = &seeds[document * size..][..size];
@@ -224,35 +177,44 @@ impl<'a> Sampler<'a> {
         let mut documents: Vec<_> = (0..corpus.group_count(Level::Document)).collect();
         rand::seq::SliceRandom::shuffle(documents.as_mut_slice(), &mut self.worker.rng);
         documents.sort_by(|&left, &right| clarity(right).total_cmp(&clarity(left)));
-        let (mut costs, mut weights, mut sums) =
-            (vec![0.0; size], vec![[0.0; LANES]; width], vec![[0.0; LANES]; width]);
-        let knob: f32 = std::env::var("LEAN").map_or(10.0, |it| it.parse().unwrap());
+        let (mut costs, mut weights) = (vec![0.0; size], vec![0.0; size]);
         for document in documents {
             let seeds = &seeds[document * size..][..size];
             for token in corpus.tokens(Level::Document, document) {
                 self.constants.state.costs(token, &mut self.worker.memo, &mut costs);
-                factors(&costs, weights.as_flattened_mut());
-                let lean = |topic: usize| knob * seeds[topic];
-                (0..size).for_each(|topic| {
-                    weights.as_flattened_mut()[topic] *= self.predictive(token, topic, lean(topic)) as f32
-                });
-                let topic = pick(&mut sums, &mut self.worker.rng, |at| weights[at]);
+                factors(&costs, &mut weights);
+                let (words, counts) = self.rows_of(token);
+                let (alpha, beta) = (&self.constants.alpha, priors.beta(corpus.words[token] as usize));
+                let mut total = 0.0;
+                for topic in 0..size {
+                    let word = (words[topic] + beta[topic] as f32) / self.worker.totals[topic] as f32;
+                    total += weights[topic] * word * (counts[topic] + alpha[topic] + SEED_LEAN * seeds[topic]);
+                    weights[topic] = total;
+                }
+                let target = total * self.worker.rng.random::<f32>();
+                let topic = weights[..size - 1].iter().filter(|&&sum| sum <= target).count();
                 self.insert(token, topic);
             }
         }
     }
 
+    /// The counts of a token's word, and of its document.
+    fn rows_of(&self, token: usize) -> (&[f32], &[f32]) {
+        let (corpus, width) = (self.state().knowledge.corpus, self.constants.width);
+        let (row, document) = (self.rows[corpus.words[token] as usize] as usize, corpus.group(Level::Document, token));
+        (
+            self.word_counts[row * width..][..width].as_flattened(),
+            self.document_counts[document * width..][..width].as_flattened(),
+        )
+    }
+
     /// The weight that LDA alone gives a removed token's topic.
-    fn predictive(&self, token: usize, topic: usize, lean: f32) -> f64 {
-        let Constants { state, width, alpha, beta, .. } = &self.constants;
-        let (corpus, stride) = (state.knowledge.corpus, width * LANES);
-        let at = self.rows[corpus.words[token] as usize] as usize * stride + topic;
-        let word =
-            self.word_counts.as_flattened()[at] + beta.as_flattened()[if beta.len() == *width { topic } else { at }];
-        let document = self.document_counts.as_flattened()[corpus.group(Level::Document, token) * stride + topic]
-            + alpha[topic]
-            + lean;
-        f64::from(word) * f64::from(document) / self.worker.totals[topic]
+    fn predictive(&self, token: usize, topic: usize) -> f64 {
+        let (Constants { state, width, alpha, beta, .. }, (words, counts)) = (&self.constants, self.rows_of(token));
+        let row =
+            if beta.len() == *width { 0 } else { self.rows[state.knowledge.corpus.words[token] as usize] as usize };
+        f64::from(words[topic] + beta[row * width..].as_flattened()[topic]) * f64::from(counts[topic] + alpha[topic])
+            / self.worker.totals[topic]
     }
 
     fn insert(&mut self, token: usize, topic: usize) {
@@ -318,7 +280,7 @@ impl<'a> Sampler<'a> {
         let proposals: Vec<_> = (0..size)
             .map(|topic| {
                 let log = tokens()
-                    .map(|token| (self.predictive(token, topic, 0.0).ln(), self.count(token, topic, 1.0)).0)
+                    .map(|token| (self.predictive(token, topic).ln(), self.count(token, topic, 1.0)).0)
                     .sum::<f64>();
                 tokens().for_each(|token| self.count(token, topic, -1.0));
                 log - (-self.worker.rng.random::<f64>().ln()).ln()
@@ -357,99 +319,4 @@ fn deal_words(corpus: &Corpus, word_count: usize, parts: usize, rows_a_part: usi
         rows[word] = (if deal % 2 == 0 { seat } else { parts - 1 - seat } * rows_a_part + deal) as u32;
     }
     rows
-}
-
-/// Rounding can land a draw on a topic of no weight, about once in ten million times.
-#[inline(always)]
-fn pick(sums: &mut [Vector], rng: &mut Rng, weight: impl Fn(usize) -> Vector) -> usize {
-    let topic = draw(sums, (rng.next_u32() >> 8) as f32 / (1 << 24) as f32, &weight);
-    let (vector, lane) = (topic / LANES, topic % LANES);
-    if sums[vector][lane] > vector.checked_sub(1).map_or(0.0, |previous| sums[previous][lane]) {
-        return topic;
-    }
-    super::argmax((0..sums.len()).flat_map(&weight).map(f64::from))
-}
-
-/// Counts, and the row or document that they start at.
-type Window<'a> = (&'a mut [Vector], usize);
-
-impl Constants<'_> {
-    fn follow(&self, route: &Route, worker: &mut Worker, words: Window, documents: Window) {
-        pulp::Arch::new().dispatch(
-            #[inline(always)]
-            || match self.width {
-                // A constant width lets the loops over a row unroll.
-                1 => self.follow_at(1, route, worker, words, documents),
-                2 => self.follow_at(2, route, worker, words, documents),
-                width => self.follow_at(width, route, worker, words, documents),
-            },
-        );
-    }
-
-    #[inline(always)]
-    fn follow_at(
-        &self,
-        width: usize,
-        route: &Route,
-        worker: &mut Worker,
-        (words, first_row): Window,
-        (documents, first_document): Window,
-    ) {
-        let (state, learning) = (&self.state, self.learning);
-        let Worker { rng, memo, totals } = worker;
-        let [mut scales, mut sums, mut coupled] = std::array::from_fn(|_| vec![[0.0; LANES]; width]);
-        let (scales, sums, mut costs) =
-            (&mut scales[..width], &mut sums[..width], vec![0.0; state.knowledge.topic_count]);
-        let mut visits = route.visits.as_slice();
-        for &(document, count) in &route.documents {
-            let counts = documents[(document as usize - first_document) * width..][..width].as_flattened_mut();
-            let scale = |count: f32, alpha: f32, total: f64| (count + alpha) / total as f32;
-            for (((cell, &count), &alpha), &total) in
-                scales.as_flattened_mut().iter_mut().zip(&*counts).zip(&self.alpha).zip(&*totals)
-            {
-                *cell = scale(count, alpha, total);
-            }
-            for &Visit { token, row, kind } in visits.split_off(..count as usize).unwrap_or_default() {
-                let (token, kind) = (token as usize, kind as usize);
-                let mut shift = |topic: usize, change: f32, scales: &mut [Vector]| {
-                    counts[topic] += change;
-                    totals[topic] += f64::from(change * learning);
-                    scales.as_flattened_mut()[topic] = scale(counts[topic], self.alpha[topic], totals[topic]);
-                };
-                let old = state.topic(token);
-                shift(old, -1.0, scales);
-                let beta = &self.beta[if self.beta.len() == width { 0 } else { row as usize * width }..][..width];
-                let (row, own) =
-                    (&mut words[(row as usize - first_row) * width..][..width], &self.units[old * width..][..width]);
-                // Taking the token out in a register avoids a store that the load would have to wait for.
-                let weight = |at: usize| {
-                    zip(
-                        zip(zip(row[at], own[at], |count, own| count - own), beta[at], |count, beta| count + beta),
-                        scales[at],
-                        |word, scale| word * scale,
-                    )
-                };
-                let new = if kind == 0 {
-                    pick(sums, rng, weight)
-                } else {
-                    let mut ruled = &self.factors[kind * width..][..width];
-                    if self.is_coupled[kind] {
-                        state.remove(token);
-                        state.costs(token, memo, &mut costs);
-                        factors(&costs, coupled.as_flattened_mut());
-                        ruled = &coupled[..width];
-                    }
-                    pick(sums, rng, |at| zip(weight(at), ruled[at], |weight, factor| weight * factor))
-                };
-                if kind != 0 && self.is_coupled[kind] {
-                    state.insert(token, new)
-                } else {
-                    state.set(token, new)
-                }
-                row.as_flattened_mut()[old] -= learning;
-                row.as_flattened_mut()[new] += learning;
-                shift(new, 1.0, scales);
-            }
-        }
-    }
 }

@@ -4,6 +4,7 @@ mod ascent;
 mod draw;
 mod gibbs;
 mod mir;
+mod route;
 mod start;
 mod walksat;
 
