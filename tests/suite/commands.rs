@@ -183,18 +183,27 @@ fn a_damaged_model_folder_is_an_error() {
 }
 
 #[test]
-fn a_model_saved_in_format_1_still_gives_its_predictions() {
-    let (folder, saved) = (Folder::with(&[]), repository("tests/suite/saved/format-1"));
-    for name in ["model.json", "weights.safetensors", "input.jsonl"] {
-        folder.write(name, fs::read(saved.join(name)).unwrap());
-    }
-    let expected = fs::read_to_string(saved.join("predictions.jsonl")).unwrap();
-    let found = lines(&folder, "predict --model . input.jsonl --device cpu --top 1");
-    assert_eq!(found.len(), expected.lines().count());
-    for (found, expected) in found.iter().zip(expected.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()))
-    {
-        assert_eq!(found["best"], expected["best"]);
-        assert!((found["ranking"][0][1].as_f64().unwrap() - expected["ranking"][0][1].as_f64().unwrap()).abs() < 1e-4);
+fn models_saved_in_format_1_still_give_their_predictions() {
+    // A topic model samples, so its shares move whenever the sampler changes.
+    for (kind, input, term, tolerance) in [
+        ("scenes", "input.jsonl", "", 1e-4),
+        ("table", "input.csv", "/terms/kind", 1e-4),
+        ("text", "input.jsonl", "", 0.1),
+    ] {
+        let (folder, saved) = (Folder::with(&[]), repository("tests/suite/saved/format-1").join(kind));
+        for name in ["model.json", "weights.safetensors", input] {
+            folder.write(name, fs::read(saved.join(name)).unwrap());
+        }
+        let expected = fs::read_to_string(saved.join("predictions.jsonl")).unwrap();
+        let found = lines(&folder, &format!("predict --model . {input} --device cpu --top 1"));
+        assert_eq!(found.len(), expected.lines().count());
+        for (found, expected) in found.iter().zip(expected.lines()) {
+            let expected: Value = serde_json::from_str(expected).unwrap();
+            let [found, expected] = [found, &expected].map(|line| line.pointer(term).unwrap());
+            assert_eq!(found["best"], expected["best"], "{kind}");
+            let chance = |line: &Value| line["ranking"][0][1].as_f64().unwrap();
+            assert!((chance(found) - chance(expected)).abs() < tolerance, "{kind}");
+        }
     }
 }
 

@@ -18,10 +18,13 @@ fn vrd(overrides: &[&str]) -> Request {
     Request { data: Some(data("vrd")), ..request(&repository("examples/vrd.lensr"), overrides) }
 }
 
-fn trained(request: &Request) -> Report {
+fn results(request: &Request) -> Results {
     let folder = Folder::with(&[]);
-    let results = train(request, &Destination::at(&folder.path("model"), false).unwrap(), &Device::cpu(), &Silent);
-    let Results::Classifier(report) = results.unwrap() else { panic!("this is not a classifier") };
+    train(request, &Destination::at(&folder.path("model"), false).unwrap(), &Device::cpu(), &Silent).unwrap()
+}
+
+fn trained(request: &Request) -> Report {
+    let Results::Classifier(report) = results(request) else { panic!("this is not a classifier") };
     *report
 }
 
@@ -96,5 +99,18 @@ fn real_tables_train_to_their_documented_scores() {
             Request { data: Some(data(folder)), ..request(&repository(&format!("examples/{rules}.lensr")), &[]) };
         let ruled = trained(&request).evaluation.metrics.ruled;
         assert!(ruled.shares[metric] > Some(floor) && ruled.violations == 0, "{rules}: {ruled:?}");
+    }
+}
+
+#[test]
+#[ignore = "needs LENSR_DATA"]
+fn rules_guide_the_topics_of_real_text() {
+    for (rules, least_accuracy) in [("pol", None), ("comp", Some(0.5)), ("bbc-sentences", Some(0.88))] {
+        let request =
+            Request { data: Some(data("text")), ..request(&repository(&format!("examples/{rules}.lensr")), &[]) };
+        let Results::Topics(report) = results(&request) else { panic!("this is not a topic model") };
+        let (bare, ruled) = (&report.evaluation.metrics.bare, &report.evaluation.metrics.ruled);
+        assert!(ruled.violations < bare.violations, "{rules}: {ruled:?}");
+        assert!(ruled.label_accuracy >= least_accuracy, "{rules}: {ruled:?}");
     }
 }

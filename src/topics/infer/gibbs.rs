@@ -9,7 +9,7 @@ use rand::{RngExt, SeedableRng};
 use rayon::prelude::*;
 
 use super::draw::{LANES, Vector};
-use super::route::{Constants, Route, Visit, Worker, factors};
+use super::route::{Constants, Route, Trip, Visit, Worker, factors};
 use super::start::seed_counts;
 use crate::topics::corpus::{Corpus, Level};
 use crate::topics::estimate::{Priors, column_sums};
@@ -105,6 +105,7 @@ impl<'a> Sampler<'a> {
         let worker = |stream: usize| Worker {
             rng: Rng::seed_from_u64(seed.wrapping_mul(1 << 11).wrapping_add(stream as u64)),
             memo: Memo::default(),
+            costs: vec![0.0; size],
             totals: totals.clone(),
         };
 
@@ -244,25 +245,26 @@ impl<'a> Sampler<'a> {
                 .filter_map(|shard| rest.split_off_mut(shard.first_document * constants.width..))
                 .collect();
             documents.reverse();
-            self.shards.par_iter_mut().zip(parts).zip(documents).for_each(|((shard, (part, words)), documents)| {
-                shard.worker.totals.copy_from_slice(&self.worker.totals);
-                constants.follow(
-                    &shard.routes[part],
-                    &mut shard.worker,
-                    (words, part * self.rows_a_part),
-                    (documents, shard.first_document),
-                );
-            });
+            let mut trips =
+                self.shards.iter_mut().zip(parts).zip(documents).map(|((shard, (part, words)), documents)| {
+                    shard.worker.totals.copy_from_slice(&self.worker.totals);
+                    Trip {
+                        route: &shard.routes[part],
+                        worker: &mut shard.worker,
+                        words: (words, part * self.rows_a_part),
+                        documents: (documents, shard.first_document),
+                    }
+                });
+            let in_pairs = count > rayon::current_num_threads();
+            let convoys: Vec<_> =
+                std::iter::from_fn(|| Some((trips.next()?, if in_pairs { trips.next() } else { None }))).collect();
+            convoys.into_par_iter().for_each(|(first, second)| constants.follow(first, second));
             for (topic, total) in self.worker.totals.iter_mut().enumerate() {
                 *total += self.shards.iter().map(|shard| (shard.worker.totals[topic] - *total).round()).sum::<f64>();
             }
         }
-        constants.follow(
-            &self.global_route,
-            &mut self.worker,
-            (&mut self.word_counts, 0),
-            (&mut self.document_counts, 0),
-        );
+        let (words, documents) = ((self.word_counts.as_mut_slice(), 0), (self.document_counts.as_mut_slice(), 0));
+        constants.follow(Trip { route: &self.global_route, worker: &mut self.worker, words, documents }, None);
         let blocks = std::mem::take(&mut self.blocks);
         blocks.iter().for_each(|block| self.move_together(block));
         self.blocks = blocks;

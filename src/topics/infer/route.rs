@@ -1,4 +1,4 @@
-//! The sampler's inner loop: one thread redrawing the topics of a list of tokens.
+//! The sampler's inner loop: one thread redrawing the topics of lists of tokens.
 
 use rand::Rng as _;
 
@@ -25,9 +25,13 @@ pub struct Route {
     pub documents: Vec<(u32, u32)>,
 }
 
+/// Aligned so that two threads' generators never share a cache line.
+#[repr(align(128))]
 pub struct Worker {
     pub rng: Rng,
     pub memo: Memo,
+    /// Room for the cost of each topic.
+    pub costs: Vec<f64>,
     /// Each topic's tokens plus the sum of its prior.
     pub totals: Vec<f64>,
 }
@@ -66,30 +70,34 @@ pub fn factors(costs: &[f64], factors: &mut [f32]) {
 /// Counts, and the row or document that they start at.
 type Window<'a> = (&'a mut [Vector], usize);
 
-struct Trip<'a> {
-    constants: &'a Constants<'a>,
-    route: &'a Route,
-    worker: &'a mut Worker,
-    words: Window<'a>,
-    documents: Window<'a>,
+/// A route, with all that following it changes.
+pub struct Trip<'a> {
+    pub route: &'a Route,
+    pub worker: &'a mut Worker,
+    pub words: Window<'a>,
+    pub documents: Window<'a>,
 }
 
+/// Each draw waits for the one before it, so a thread makes two trips in step: the processor works
+/// on one while the other waits. The trips share nothing, so the result is the same as one by one.
+struct Convoy<'a>(&'a Constants<'a>, Trip<'a>, Option<Trip<'a>>);
+
 impl Constants<'_> {
-    pub fn follow(&self, route: &Route, worker: &mut Worker, words: Window, documents: Window) {
-        dispatch(Trip { constants: self, route, worker, words, documents });
+    pub fn follow(&self, first: Trip, second: Option<Trip>) {
+        dispatch(Convoy(self, first, second));
     }
 }
 
-impl Job for Trip<'_> {
+impl Job for Convoy<'_> {
     /// A width that is known when compiling lets whole rows stay in registers.
     #[inline(always)]
     fn run(self, simd: impl Instructions) {
         let zero = simd.load([0.0; LANES]);
         macro_rules! in_registers {
             ($($width:literal)*) => {
-                match self.constants.width {
-                    $($width => self.sample(simd, &mut [zero; $width], &mut [zero; $width], &mut [zero; $width]),)*
-                    width => self.sample(simd, &mut vec![zero; width], &mut vec![zero; width], &mut vec![zero; width]),
+                match self.0.width {
+                    $($width => self.sample(simd, [zero; $width]),)*
+                    width => self.sample(simd, vec![zero; width]),
                 }
             };
         }
@@ -97,97 +105,142 @@ impl Job for Trip<'_> {
     }
 }
 
-impl Trip<'_> {
-    /// Each draw waits for the one before it, so the counts that link them are mirrored in `here`
-    /// (the document's) and `overall` (the totals), and change by adding a row of `units`. Storing one
-    /// number and loading its vector again would take several times as long.
+impl Convoy<'_> {
     #[inline(always)]
-    fn sample<I: Instructions>(
-        self,
-        simd: I,
-        sums: &mut [I::Register],
-        here: &mut [I::Register],
-        overall: &mut [I::Register],
-    ) {
-        let Self { constants, route, worker, words: (words, first_row), documents: (documents, first_document) } = self;
-        let Constants { state, alpha, beta, units, topics_by_rank, learning, is_coupled, .. } = constants;
-        let (width, size, mut rng) = (sums.len(), state.knowledge.topic_count, worker.rng.clone());
-        let (alpha, totals) = (&alpha.as_chunks().0[..width], &mut worker.totals[..width * LANES]);
-        let (beta_stride, learns) = (if beta.len() == width { 0 } else { width }, simd.load([*learning; LANES]));
-        let (mut coupled, mut costs, mut visits) =
-            (vec![[0.0; LANES]; width], vec![0.0; size], route.visits.as_slice());
-        for &(document, count) in &route.documents {
-            let counts = &mut documents[(document as usize - first_document) * width..][..width];
-            for at in 0..width {
-                let mut narrowed = [0.0; LANES];
-                narrowed
-                    .iter_mut()
-                    .zip(&totals[at * LANES..][..LANES])
-                    .for_each(|(narrow, &total)| *narrow = total as f32);
-                (here[at], overall[at]) = (simd.load(counts[at]), simd.load(narrowed));
+    fn sample<I: Instructions, Row: Clone + AsMut<[I::Register]>>(self, simd: I, mut sums: Row) {
+        let Self(constants, first, second) = self;
+        let mut first = Traveller::new(first, &sums);
+        let mut second = second.map(|trip| Traveller::new(trip, &sums));
+        let mut coupled = vec![[0.0; LANES]; constants.width];
+        loop {
+            let mut has_moved = first.step(simd, constants, sums.as_mut(), &mut coupled);
+            if let Some(second) = &mut second {
+                has_moved |= second.step(simd, constants, sums.as_mut(), &mut coupled);
             }
-            for &Visit { token, row, kind } in visits.split_off(..count as usize).unwrap_or_default() {
-                let (token, row, kind) = (token as usize, row as usize, kind as usize);
-                let old = state.topic(token);
-                let (beta, own) = (&beta[row * beta_stride..][..width], &units[old * width..][..width]);
-                let (row, mut ruled) =
-                    (&mut words[(row - first_row) * width..][..width], &constants.factors[kind * width..][..width]);
-                let is_coupled = kind != 0 && is_coupled[kind];
-                if is_coupled {
-                    couple(state, token, &mut worker.memo, &mut costs, &mut coupled);
-                    ruled = &coupled[..width];
-                }
-                for at in 0..width {
-                    let learned = simd.multiply(simd.load(own[at]), learns);
-                    (here[at], overall[at]) =
-                        (simd.subtract(here[at], simd.load(own[at])), simd.subtract(overall[at], learned));
-                    let word = simd.multiply(
-                        simd.add(simd.subtract(simd.load(row[at]), learned), simd.load(beta[at])),
-                        simd.load(ruled[at]),
-                    );
-                    let weight =
-                        simd.divide(simd.multiply(word, simd.add(here[at], simd.load(alpha[at]))), overall[at]);
-                    sums[at] = if at == 0 { weight } else { simd.add(sums[at - 1], weight) };
-                }
-                let uniform = (rng.next_u32() >> 8) as f32 / (1 << 24) as f32;
-                let mut new = topics_by_rank[simd.draw(sums, uniform)] as usize;
-                // Rounding can land a draw on a topic of no weight, about once in ten million times.
-                if ruled.as_flattened()[new] == 0.0 {
-                    new = likeliest(ruled);
-                }
-                let own = &units[new * width..][..width];
-                for at in 0..width {
-                    (here[at], overall[at]) = (
-                        simd.add(here[at], simd.load(own[at])),
-                        simd.add(overall[at], simd.multiply(simd.load(own[at]), learns)),
-                    );
-                }
-                if is_coupled {
-                    state.insert(token, new)
-                } else {
-                    state.set(token, new)
-                }
-                row.as_flattened_mut()[old] -= learning;
-                row.as_flattened_mut()[new] += learning;
+            if !has_moved {
+                break;
             }
+        }
+    }
+}
+
+/// A trip under way. The counts that link one draw to the next are mirrored in `here` (the
+/// document's) and `overall` (the totals), and change by adding a row of `units`. Storing one number
+/// and loading its vector again would take several times as long.
+struct Traveller<'a, Row> {
+    trip: Trip<'a>,
+    documents_left: &'a [(u32, u32)],
+    later_visits: &'a [Visit],
+    document: Option<usize>,
+    visits: std::slice::Iter<'a, Visit>,
+    here: Row,
+    overall: Row,
+}
+
+impl<'a, Row: Clone> Traveller<'a, Row> {
+    #[inline(always)]
+    fn new(trip: Trip<'a>, row: &Row) -> Self {
+        let (documents_left, later_visits) = (trip.route.documents.as_slice(), trip.route.visits.as_slice());
+        let (here, overall) = (row.clone(), row.clone());
+        Self { trip, documents_left, later_visits, document: None, visits: [].iter(), here, overall }
+    }
+
+    /// Writes back the counts of the document that is done, and fetches the next one's if there is one.
+    #[inline(always)]
+    fn turn_page<I: Instructions>(&mut self, simd: I, learning: f32) -> bool
+    where
+        Row: AsMut<[I::Register]>,
+    {
+        let (here, overall) = (self.here.as_mut(), self.overall.as_mut());
+        let (width, (documents, first_document)) = (here.len(), &mut self.trip.documents);
+        let totals = &mut self.trip.worker.totals.as_chunks_mut::<LANES>().0[..width];
+        if let Some(document) = self.document.take() {
+            let counts = &mut documents[document * width..][..width];
             for at in 0..width {
                 let now = simd.store(here[at]);
                 for lane in 0..LANES {
-                    totals[at * LANES + lane] += f64::from((now[lane] - counts[at][lane]) * learning);
+                    totals[at][lane] += f64::from((now[lane] - counts[at][lane]) * learning);
                 }
                 counts[at] = now;
             }
         }
-        worker.rng = rng;
+        let Some(&(document, count)) = self.documents_left.split_off_first() else { return false };
+        let document = *self.document.insert(document as usize - *first_document);
+        self.visits = self.later_visits.split_off(..count as usize).unwrap_or_default().iter();
+        let counts = &documents[document * width..][..width];
+        for at in 0..width {
+            let mut narrowed = [0.0; LANES];
+            narrowed.iter_mut().zip(&totals[at]).for_each(|(narrow, &total)| *narrow = total as f32);
+            (here[at], overall[at]) = (simd.load(counts[at]), simd.load(narrowed));
+        }
+        true
+    }
+
+    /// Redraws one token, or moves to the next document. False once the route is done.
+    #[inline(always)]
+    fn step<I: Instructions>(
+        &mut self,
+        simd: I,
+        constants: &Constants,
+        sums: &mut [I::Register],
+        coupled: &mut [Vector],
+    ) -> bool
+    where
+        Row: AsMut<[I::Register]>,
+    {
+        let Constants { state, alpha, beta, units, topics_by_rank, learning, is_coupled, .. } = constants;
+        let Some(&Visit { token, row, kind }) = self.visits.next() else { return self.turn_page(simd, *learning) };
+        let (token, row, kind) = (token as usize, row as usize, kind as usize);
+        let (here, overall, width) = (self.here.as_mut(), self.overall.as_mut(), sums.len());
+        let Trip { worker, words: (words, first_row), .. } = &mut self.trip;
+
+        let (old, learns) = (state.topic(token), simd.load([*learning; LANES]));
+        let (alpha, own) = (&alpha.as_chunks().0[..width], &units[old * width..][..width]);
+        let beta = &beta[if beta.len() == width { 0 } else { row * width }..][..width];
+        let row = &mut words[(row - *first_row) * width..][..width];
+        let mut ruled = &constants.factors[kind * width..][..width];
+        let is_coupled = kind != 0 && is_coupled[kind];
+        if is_coupled {
+            couple(state, token, worker, coupled);
+            ruled = &coupled[..width];
+        }
+        for at in 0..width {
+            let learned = simd.multiply(simd.load(own[at]), learns);
+            (here[at], overall[at]) =
+                (simd.subtract(here[at], simd.load(own[at])), simd.subtract(overall[at], learned));
+            let word = simd.add(simd.subtract(simd.load(row[at]), learned), simd.load(beta[at]));
+            let word = simd.multiply(word, simd.load(ruled[at]));
+            let weight = simd.divide(simd.multiply(word, simd.add(here[at], simd.load(alpha[at]))), overall[at]);
+            sums[at] = if at == 0 { weight } else { simd.add(sums[at - 1], weight) };
+        }
+        let uniform = (worker.rng.next_u32() >> 8) as f32 / (1 << 24) as f32;
+        let mut new = topics_by_rank[simd.draw(sums, uniform)] as usize;
+        // Rounding can land a draw on a topic of no weight, about once in ten million times.
+        if ruled.as_flattened()[new] == 0.0 {
+            new = likeliest(ruled);
+        }
+        let own = &units[new * width..][..width];
+        for at in 0..width {
+            here[at] = simd.add(here[at], simd.load(own[at]));
+            overall[at] = simd.add(overall[at], simd.multiply(simd.load(own[at]), learns));
+        }
+        if is_coupled {
+            state.insert(token, new)
+        } else {
+            state.set(token, new)
+        }
+        row.as_flattened_mut()[old] -= learning;
+        row.as_flattened_mut()[new] += learning;
+        true
     }
 }
 
 /// Takes a token out of the rules' counts, and finds the factors of its topics.
 #[inline(never)]
-fn couple(state: &State, token: usize, memo: &mut Memo, costs: &mut [f64], into: &mut [Vector]) {
+fn couple(state: &State, token: usize, worker: &mut Worker, into: &mut [Vector]) {
     state.remove(token);
-    state.costs(token, memo, costs);
-    factors(costs, into.as_flattened_mut());
+    state.costs(token, &mut worker.memo, &mut worker.costs);
+    factors(&worker.costs, into.as_flattened_mut());
 }
 
 #[cold]
