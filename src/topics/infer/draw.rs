@@ -12,11 +12,9 @@ pub trait Instructions: Copy {
     type Register: Copy;
 
     fn load(self, vector: Vector) -> Self::Register;
-    fn store(self, register: Self::Register) -> Vector;
     fn add(self, left: Self::Register, right: Self::Register) -> Self::Register;
     fn subtract(self, left: Self::Register, right: Self::Register) -> Self::Register;
     fn multiply(self, left: Self::Register, right: Self::Register) -> Self::Register;
-    fn divide(self, left: Self::Register, right: Self::Register) -> Self::Register;
     /// Moves each lane up by `by`, and fills in zeros.
     fn shift(self, register: Self::Register, by: usize) -> Self::Register;
     /// The last lane, in every lane.
@@ -74,14 +72,6 @@ impl Instructions for Portable {
         vector
     }
 
-    fn divide(self, left: Vector, right: Vector) -> Vector {
-        std::array::from_fn(|lane| left[lane] / right[lane])
-    }
-
-    fn store(self, register: Vector) -> Vector {
-        register
-    }
-
     fn add(self, left: Vector, right: Vector) -> Vector {
         std::array::from_fn(|lane| left[lane] + right[lane])
     }
@@ -117,7 +107,7 @@ mod x86 {
 
     /// Everything but the operations across lanes, for one type of register.
     macro_rules! lanewise {
-        ($register:ty, |$this:ident, $left:ident, $right:ident| $add:expr, $subtract:expr, $multiply:expr, $divide:expr) => {
+        ($register:ty, |$this:ident, $left:ident, $right:ident| $add:expr, $subtract:expr, $multiply:expr) => {
             type Register = $register;
 
             #[inline(always)]
@@ -125,15 +115,9 @@ mod x86 {
                 cast(vector)
             }
 
-            #[inline(always)]
-            fn store(self, register: $register) -> Vector {
-                cast(register)
-            }
-
             lanewise!(add, $register, |$this, $left, $right| $add);
             lanewise!(subtract, $register, |$this, $left, $right| $subtract);
             lanewise!(multiply, $register, |$this, $left, $right| $multiply);
-            lanewise!(divide, $register, |$this, $left, $right| $divide);
         };
         ($name:ident, $register:ty, |$this:ident, $left:ident, $right:ident| $body:expr) => {
             #[inline(always)]
@@ -155,13 +139,7 @@ mod x86 {
     }
 
     impl Instructions for V4 {
-        lanewise!(
-            f32x16,
-            |simd, a, b| simd.add_f32x16(a, b),
-            simd.sub_f32x16(a, b),
-            simd.mul_f32x16(a, b),
-            simd.div_f32x16(a, b)
-        );
+        lanewise!(f32x16, |simd, a, b| simd.add_f32x16(a, b), simd.sub_f32x16(a, b), simd.mul_f32x16(a, b));
 
         #[inline(always)]
         fn shift(self, register: f32x16, by: usize) -> f32x16 {
@@ -184,8 +162,7 @@ mod x86 {
             [f32x8; 2],
             |simd, a, b| [simd.add_f32x8(a[0], b[0]), simd.add_f32x8(a[1], b[1])],
             [simd.sub_f32x8(a[0], b[0]), simd.sub_f32x8(a[1], b[1])],
-            [simd.mul_f32x8(a[0], b[0]), simd.mul_f32x8(a[1], b[1])],
-            [simd.div_f32x8(a[0], b[0]), simd.div_f32x8(a[1], b[1])]
+            [simd.mul_f32x8(a[0], b[0]), simd.mul_f32x8(a[1], b[1])]
         );
 
         #[inline(always)]

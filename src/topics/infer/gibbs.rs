@@ -87,9 +87,6 @@ impl<'a> Sampler<'a> {
             },
             factors: kind_factors.collect(),
             is_coupled: knowledge.kinds.iter().map(|kind| kind.is_coupled()).collect(),
-            units: (0..size)
-                .flat_map(|topic| padded((0..size).map(|other| f64::from(other == topic)), width))
-                .collect(),
             topics_by_rank: (0..=width * LANES)
                 .map(|rank| (rank % width * LANES + rank / width).min(width * LANES - 1) as u32)
                 .collect(),

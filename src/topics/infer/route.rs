@@ -47,8 +47,6 @@ pub struct Constants<'a> {
     /// For each kind, e^-cost, and whether it is coupled.
     pub factors: Vec<Vector>,
     pub is_coupled: Vec<bool>,
-    /// Row t has a one at topic t.
-    pub units: Vec<Vector>,
     /// The topic that each result of a draw stands for.
     pub topics_by_rank: Vec<u32>,
     /// 1 when training. 0 when the topics are given, and only the documents are new.
@@ -96,8 +94,8 @@ impl Job for Convoy<'_> {
         macro_rules! in_registers {
             ($($width:literal)*) => {
                 match self.0.width {
-                    $($width => self.sample(simd, [zero; $width]),)*
-                    width => self.sample(simd, vec![zero; width]),
+                    $($width => self.sample(simd, &mut [zero; $width]),)*
+                    width => self.sample(simd, &mut vec![zero; width]),
                 }
             };
         }
@@ -107,15 +105,17 @@ impl Job for Convoy<'_> {
 
 impl Convoy<'_> {
     #[inline(always)]
-    fn sample<I: Instructions, Row: Clone + AsMut<[I::Register]>>(self, simd: I, mut sums: Row) {
+    fn sample<I: Instructions>(self, simd: I, sums: &mut [I::Register]) {
         let Self(constants, first, second) = self;
-        let mut first = Traveller::new(first, &sums);
-        let mut second = second.map(|trip| Traveller::new(trip, &sums));
-        let mut coupled = vec![[0.0; LANES]; constants.width];
+        let mut rows = vec![[0.0; LANES]; 3 * sums.len()];
+        let (coupled, shares) = rows.split_at_mut(sums.len());
+        let (first_shares, second_shares) = shares.split_at_mut(sums.len());
+        let mut first = Traveller::new(constants, first, first_shares);
+        let mut second = second.map(|trip| Traveller::new(constants, trip, second_shares));
         loop {
-            let mut has_moved = first.step(simd, constants, sums.as_mut(), &mut coupled);
+            let mut has_moved = first.step(simd, sums, coupled);
             if let Some(second) = &mut second {
-                has_moved |= second.step(simd, constants, sums.as_mut(), &mut coupled);
+                has_moved |= second.step(simd, sums, coupled);
             }
             if !has_moved {
                 break;
@@ -124,93 +124,81 @@ impl Convoy<'_> {
     }
 }
 
-/// A trip under way. The counts that link one draw to the next are mirrored in `here` (the
-/// document's) and `overall` (the totals), and change by adding a row of `units`. Storing one number
-/// and loading its vector again would take several times as long.
-struct Traveller<'a, Row> {
+/// A trip under way.
+struct Traveller<'a> {
+    constants: &'a Constants<'a>,
     trip: Trip<'a>,
     documents_left: &'a [(u32, u32)],
     later_visits: &'a [Visit],
-    document: Option<usize>,
-    visits: std::slice::Iter<'a, Visit>,
-    here: Row,
-    overall: Row,
+    /// Those left in this document. The first is already out of the counts.
+    visits: &'a [Visit],
+    document: usize,
+    /// For each topic, the document's count plus alpha, over the topic's total.
+    shares: &'a mut [f32],
 }
 
-impl<'a, Row: Clone> Traveller<'a, Row> {
+impl<'a> Traveller<'a> {
     #[inline(always)]
-    fn new(trip: Trip<'a>, row: &Row) -> Self {
+    fn new(constants: &'a Constants<'a>, trip: Trip<'a>, shares: &'a mut [Vector]) -> Self {
         let (documents_left, later_visits) = (trip.route.documents.as_slice(), trip.route.visits.as_slice());
-        let (here, overall) = (row.clone(), row.clone());
-        Self { trip, documents_left, later_visits, document: None, visits: [].iter(), here, overall }
+        let shares = shares.as_flattened_mut();
+        Self { constants, trip, documents_left, later_visits, visits: &[], document: 0, shares }
     }
 
-    /// Writes back the counts of the document that is done, and fetches the next one's if there is one.
+    /// Moves to the next document, if there is one.
     #[inline(always)]
-    fn turn_page<I: Instructions>(&mut self, simd: I, learning: f32) -> bool
-    where
-        Row: AsMut<[I::Register]>,
-    {
-        let (here, overall) = (self.here.as_mut(), self.overall.as_mut());
-        let (width, (documents, first_document)) = (here.len(), &mut self.trip.documents);
-        let totals = &mut self.trip.worker.totals.as_chunks_mut::<LANES>().0[..width];
-        if let Some(document) = self.document.take() {
-            let counts = &mut documents[document * width..][..width];
-            for at in 0..width {
-                let now = simd.store(here[at]);
-                for lane in 0..LANES {
-                    totals[at][lane] += f64::from((now[lane] - counts[at][lane]) * learning);
-                }
-                counts[at] = now;
-            }
-        }
+    fn turn_page(&mut self, width: usize) -> bool {
         let Some(&(document, count)) = self.documents_left.split_off_first() else { return false };
-        let document = *self.document.insert(document as usize - *first_document);
-        self.visits = self.later_visits.split_off(..count as usize).unwrap_or_default().iter();
-        let counts = &documents[document * width..][..width];
-        for at in 0..width {
-            let mut narrowed = [0.0; LANES];
-            narrowed.iter_mut().zip(&totals[at]).for_each(|(narrow, &total)| *narrow = total as f32);
-            (here[at], overall[at]) = (simd.load(counts[at]), simd.load(narrowed));
+        self.document = document as usize - self.trip.documents.1;
+        self.visits = self.later_visits.split_off(..count as usize).unwrap_or_default();
+        let counts = self.trip.documents.0[self.document * width..][..width].as_flattened();
+        let (alpha, totals) = (&self.constants.alpha[..width * LANES], &self.trip.worker.totals[..width * LANES]);
+        for (topic, share) in self.shares[..width * LANES].iter_mut().enumerate() {
+            *share = (counts[topic] + alpha[topic]) / totals[topic] as f32;
         }
+        self.lift_next(width);
         true
+    }
+
+    #[inline(always)]
+    fn count(&mut self, width: usize, row: u32, topic: usize, change: f32) {
+        let Trip { worker, words: (words, first_row), documents: (documents, _), .. } = &mut self.trip;
+        let (learned, stride) = (change * self.constants.learning, width * LANES);
+        words.as_flattened_mut()[(row as usize - *first_row) * stride + topic] += learned;
+        let (here, total) =
+            (&mut documents.as_flattened_mut()[self.document * stride + topic], &mut worker.totals[topic]);
+        (*here, *total) = (*here + change, *total + f64::from(learned));
+        self.shares[topic] = (*here + self.constants.alpha[topic]) / *total as f32;
+    }
+
+    /// A vector cannot be loaded until a number stored into it has settled. Taking the next token
+    /// out a step early gives it that time, while the other trip draws.
+    #[inline(always)]
+    fn lift_next(&mut self, width: usize) {
+        if let Some(visit) = self.visits.first() {
+            self.count(width, visit.row, self.constants.state.topic(visit.token as usize), -1.0);
+        }
     }
 
     /// Redraws one token, or moves to the next document. False once the route is done.
     #[inline(always)]
-    fn step<I: Instructions>(
-        &mut self,
-        simd: I,
-        constants: &Constants,
-        sums: &mut [I::Register],
-        coupled: &mut [Vector],
-    ) -> bool
-    where
-        Row: AsMut<[I::Register]>,
-    {
-        let Constants { state, alpha, beta, units, topics_by_rank, learning, is_coupled, .. } = constants;
-        let Some(&Visit { token, row, kind }) = self.visits.next() else { return self.turn_page(simd, *learning) };
-        let (token, row, kind) = (token as usize, row as usize, kind as usize);
-        let (here, overall, width) = (self.here.as_mut(), self.overall.as_mut(), sums.len());
+    fn step<I: Instructions>(&mut self, simd: I, sums: &mut [I::Register], coupled: &mut [Vector]) -> bool {
+        let (Constants { state, beta, topics_by_rank, is_coupled, factors, .. }, width) = (self.constants, sums.len());
+        let Some(&visit) = self.visits.split_off_first() else { return self.turn_page(width) };
+        let (token, row, kind) = (visit.token as usize, visit.row as usize, visit.kind as usize);
         let Trip { worker, words: (words, first_row), .. } = &mut self.trip;
 
-        let (old, learns) = (state.topic(token), simd.load([*learning; LANES]));
-        let (alpha, own) = (&alpha.as_chunks().0[..width], &units[old * width..][..width]);
         let beta = &beta[if beta.len() == width { 0 } else { row * width }..][..width];
-        let row = &mut words[(row - *first_row) * width..][..width];
-        let mut ruled = &constants.factors[kind * width..][..width];
+        let (counts, shares) = (&words[(row - *first_row) * width..][..width], &self.shares.as_chunks().0[..width]);
+        let mut ruled = &factors[kind * width..][..width];
         let is_coupled = kind != 0 && is_coupled[kind];
         if is_coupled {
             couple(state, token, worker, coupled);
             ruled = &coupled[..width];
         }
         for at in 0..width {
-            let learned = simd.multiply(simd.load(own[at]), learns);
-            (here[at], overall[at]) =
-                (simd.subtract(here[at], simd.load(own[at])), simd.subtract(overall[at], learned));
-            let word = simd.add(simd.subtract(simd.load(row[at]), learned), simd.load(beta[at]));
-            let word = simd.multiply(word, simd.load(ruled[at]));
-            let weight = simd.divide(simd.multiply(word, simd.add(here[at], simd.load(alpha[at]))), overall[at]);
+            let word = simd.multiply(simd.add(simd.load(counts[at]), simd.load(beta[at])), simd.load(ruled[at]));
+            let weight = simd.multiply(word, simd.load(shares[at]));
             sums[at] = if at == 0 { weight } else { simd.add(sums[at - 1], weight) };
         }
         let uniform = (worker.rng.next_u32() >> 8) as f32 / (1 << 24) as f32;
@@ -219,18 +207,13 @@ impl<'a, Row: Clone> Traveller<'a, Row> {
         if ruled.as_flattened()[new] == 0.0 {
             new = likeliest(ruled);
         }
-        let own = &units[new * width..][..width];
-        for at in 0..width {
-            here[at] = simd.add(here[at], simd.load(own[at]));
-            overall[at] = simd.add(overall[at], simd.multiply(simd.load(own[at]), learns));
-        }
         if is_coupled {
             state.insert(token, new)
         } else {
             state.set(token, new)
         }
-        row.as_flattened_mut()[old] -= learning;
-        row.as_flattened_mut()[new] += learning;
+        self.count(width, visit.row, new, 1.0);
+        self.lift_next(width);
         true
     }
 }
