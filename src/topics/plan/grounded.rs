@@ -13,6 +13,10 @@ use crate::values::ValueSet;
 const BINDINGS_AN_INSTANCE: f64 = 20.0;
 const SCOUTS: usize = 2000;
 
+/// A sample grows with the corpus, so that a small corpus stays quick whatever its rules.
+const SAMPLES_A_TOKEN: usize = 2;
+const FEWEST_SAMPLES: usize = 10_000;
+
 /// The most tokens, summed over instances, that one rule may read or look at.
 const MOST_READS: usize = 50_000_000;
 
@@ -70,7 +74,9 @@ impl<'a> Grounded<'a> {
             }
         }
         let is_sampled = kept > most_instances as f64 || tried > BINDINGS_AN_INSTANCE * most_instances as f64;
-        let reads = inner * if is_sampled { most_instances as f64 / tried } else { 1.0 };
+        let wanted = (SAMPLES_A_TOKEN * interpreter.corpus.len()).max(FEWEST_SAMPLES) as f64;
+        let draws = (wanted * tried / kept).min(most_instances as f64) as usize;
+        let reads = inner * if is_sampled { draws as f64 / tried } else { 1.0 };
         if reads > MOST_READS as f64 {
             return Err(reads);
         }
@@ -102,9 +108,9 @@ impl<'a> Grounded<'a> {
             read.clear();
         };
         if is_sampled {
-            for _ in 0..most_instances {
+            for _ in 0..draws {
                 if let (ways, true) = walk(&interpreter, steps, &mut binding, rng) {
-                    add(&mut binding, ways / most_instances as f64);
+                    add(&mut binding, ways / draws as f64);
                 }
             }
         } else {
