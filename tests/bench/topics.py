@@ -67,6 +67,18 @@ def write_logiclda(base: Path, documents: list[list[str]], topics: int) -> None:
         base.with_suffix(f".{extension}").write_text(text)
 
 
+def race(folder: Path, documents: list[list[str]], topics: int, threads: int) -> tuple[float, float, float, float]:
+    """The seconds that lensr and tomotopy take, and then their log-likelihoods."""
+    ours = train(folder / "pol.rules", f"model.sweeps={SWEEPS}", data=folder, threads=threads)
+    model = tomotopy.LDAModel(k=topics, alpha=50 / topics, eta=0.01, seed=0)
+    model.optim_interval = 0
+    for document in documents:
+        model.add_doc(document)
+    start = time.perf_counter()
+    model.train(SWEEPS, workers=threads)
+    return ours["seconds"]["train"], time.perf_counter() - start, ours["log_likelihood"], model.ll_per_word
+
+
 def speed() -> None:
     documents = tokenise()
     work = sum(map(len, documents)) * SWEEPS / 1e6
@@ -76,15 +88,10 @@ def speed() -> None:
         for topics in (20, 100):
             write_logiclda(folder / "pol", documents, topics)
             for threads in (1, 2):
-                ours = train(folder / "pol.rules", f"model.sweeps={SWEEPS}", data=folder, threads=threads)
-                model = tomotopy.LDAModel(k=topics, alpha=50 / topics, eta=0.01, seed=0)
-                model.optim_interval = 0
-                for document in documents:
-                    model.add_doc(document)
-                start = time.perf_counter()
-                model.train(SWEEPS, workers=threads)
-                own, theirs = work / ours["seconds"]["train"], work / (time.perf_counter() - start)
-                likelihoods = f"{ours['log_likelihood']:22.4f}{model.ll_per_word:10.4f}"
+                runs = [race(folder, documents, topics, threads) for _ in range(3)]
+                medians = [statistics.median(column) for column in zip(*runs, strict=True)]
+                own, theirs = work / medians[0], work / medians[1]
+                likelihoods = f"{medians[2]:22.4f}{medians[3]:10.4f}"
                 print(f"{topics:6}{threads:8}{own:12.1f}{theirs:14.1f}{own / theirs:7.2f}{likelihoods}", flush=True)
         seconds = []
         for copies in (1, 10):

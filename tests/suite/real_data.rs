@@ -110,7 +110,7 @@ fn rules_guide_the_topics_of_real_text() {
             Request { data: Some(data("text")), ..request(&repository(&format!("examples/{rules}.lensr")), &[]) };
         let Results::Topics(report) = results(&request) else { panic!("this is not a topic model") };
         let (bare, ruled) = (&report.evaluation.metrics.bare, &report.evaluation.metrics.ruled);
-        assert!(ruled.violations < bare.violations, "{rules}: {ruled:?}");
+        assert!(ruled.violations <= bare.violations.map(|broken| broken / 10.0), "{rules}: {ruled:?}");
         assert!(ruled.label_accuracy >= least_accuracy, "{rules}: {ruled:?}");
     }
 }

@@ -9,7 +9,7 @@ use rand::{RngExt, SeedableRng};
 use rayon::prelude::*;
 
 use super::draw::{LANES, Vector};
-use super::route::{Constants, Route, Trip, Visit, Worker, factors};
+use super::route::{Constants, Route, Scratch, Trip, Visit, Worker, factors};
 use super::start::seed_counts;
 use crate::topics::corpus::{Corpus, Level};
 use crate::topics::estimate::{Priors, column_sums};
@@ -101,8 +101,7 @@ impl<'a> Sampler<'a> {
         totals.resize(width * LANES, 1.0);
         let worker = |stream: usize| Worker {
             rng: Rng::seed_from_u64(seed.wrapping_mul(1 << 11).wrapping_add(stream as u64)),
-            memo: Memo::default(),
-            costs: vec![0.0; size],
+            scratch: Scratch { memo: Memo::default(), costs: vec![0.0; size] },
             totals: totals.clone(),
         };
 
@@ -179,7 +178,7 @@ impl<'a> Sampler<'a> {
         for document in documents {
             let seeds = &seeds[document * size..][..size];
             for token in corpus.tokens(Level::Document, document) {
-                self.constants.state.costs(token, &mut self.worker.memo, &mut costs);
+                self.constants.state.costs(token, &mut self.worker.scratch.memo, &mut costs);
                 factors(&costs, &mut weights);
                 let (words, counts) = self.rows_of(token);
                 let (alpha, beta) = (&self.constants.alpha, priors.beta(corpus.words[token] as usize));
@@ -291,7 +290,7 @@ impl<'a> Sampler<'a> {
             let mut shift = |from: usize, to: usize| {
                 let changes = tokens().map(|token| {
                     state.remove(token);
-                    state.costs(token, &mut self.worker.memo, &mut costs);
+                    state.costs(token, &mut self.worker.scratch.memo, &mut costs);
                     state.insert(token, to);
                     costs[to] - costs[from]
                 });

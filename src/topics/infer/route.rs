@@ -17,7 +17,7 @@ pub struct Visit {
     pub kind: u32,
 }
 
-/// Tokens to sample, document by document.
+/// Tokens to sample, document by document in increasing order.
 #[derive(Clone, Default)]
 pub struct Route {
     pub visits: Vec<Visit>,
@@ -25,13 +25,17 @@ pub struct Route {
     pub documents: Vec<(u32, u32)>,
 }
 
+/// Room for working out what the rules charge for each topic.
+pub struct Scratch {
+    pub memo: Memo,
+    pub costs: Vec<f64>,
+}
+
 /// Aligned so that two threads' generators never share a cache line.
 #[repr(align(128))]
 pub struct Worker {
     pub rng: Rng,
-    pub memo: Memo,
-    /// Room for the cost of each topic.
-    pub costs: Vec<f64>,
+    pub scratch: Scratch,
     /// Each topic's tokens plus the sum of its prior.
     pub totals: Vec<f64>,
 }
@@ -124,51 +128,68 @@ impl Convoy<'_> {
     }
 }
 
-/// A trip under way.
+/// A trip under way. Its rows are cut to the width beforehand, so that one bounds check serves them all.
 struct Traveller<'a> {
     constants: &'a Constants<'a>,
-    trip: Trip<'a>,
+    words: Window<'a>,
+    later_documents: Window<'a>,
     documents_left: &'a [(u32, u32)],
     later_visits: &'a [Visit],
     /// Those left in this document. The first is already out of the counts.
     visits: &'a [Visit],
-    document: usize,
+    here: &'a mut [f32],
+    alpha: &'a [f32],
+    totals: &'a mut [f64],
     /// For each topic, the document's count plus alpha, over the topic's total.
     shares: &'a mut [f32],
+    learning: f32,
+    rng: &'a mut Rng,
+    scratch: &'a mut Scratch,
 }
 
 impl<'a> Traveller<'a> {
     #[inline(always)]
     fn new(constants: &'a Constants<'a>, trip: Trip<'a>, shares: &'a mut [Vector]) -> Self {
-        let (documents_left, later_visits) = (trip.route.documents.as_slice(), trip.route.visits.as_slice());
-        let shares = shares.as_flattened_mut();
-        Self { constants, trip, documents_left, later_visits, visits: &[], document: 0, shares }
+        let (Worker { rng, scratch, totals }, shares) = (trip.worker, shares.as_flattened_mut());
+        Self {
+            constants,
+            words: trip.words,
+            later_documents: trip.documents,
+            documents_left: &trip.route.documents,
+            later_visits: &trip.route.visits,
+            visits: &[],
+            here: &mut [],
+            alpha: &constants.alpha[..shares.len()],
+            totals: &mut totals[..shares.len()],
+            shares,
+            learning: constants.learning,
+            rng,
+            scratch,
+        }
     }
 
     /// Moves to the next document, if there is one.
     #[inline(always)]
     fn turn_page(&mut self, width: usize) -> bool {
         let Some(&(document, count)) = self.documents_left.split_off_first() else { return false };
-        self.document = document as usize - self.trip.documents.1;
-        self.visits = self.later_visits.split_off(..count as usize).unwrap_or_default();
-        let counts = self.trip.documents.0[self.document * width..][..width].as_flattened();
-        let (alpha, totals) = (&self.constants.alpha[..width * LANES], &self.trip.worker.totals[..width * LANES]);
-        for (topic, share) in self.shares[..width * LANES].iter_mut().enumerate() {
-            *share = (counts[topic] + alpha[topic]) / totals[topic] as f32;
+        let (rows, first) = std::mem::take(&mut self.later_documents);
+        let (here, later) = rows[(document as usize - first) * width..].split_at_mut(width);
+        for (topic, count) in here.as_flattened().iter().enumerate() {
+            self.shares[topic] = (count + self.alpha[topic]) / self.totals[topic] as f32;
         }
+        (self.here, self.later_documents) = (here.as_flattened_mut(), (later, document as usize + 1));
+        self.visits = self.later_visits.split_off(..count as usize).unwrap_or_default();
         self.lift_next(width);
         true
     }
 
     #[inline(always)]
     fn count(&mut self, width: usize, row: u32, topic: usize, change: f32) {
-        let Trip { worker, words: (words, first_row), documents: (documents, _), .. } = &mut self.trip;
-        let (learned, stride) = (change * self.constants.learning, width * LANES);
-        words.as_flattened_mut()[(row as usize - *first_row) * stride + topic] += learned;
-        let (here, total) =
-            (&mut documents.as_flattened_mut()[self.document * stride + topic], &mut worker.totals[topic]);
-        (*here, *total) = (*here + change, *total + f64::from(learned));
-        self.shares[topic] = (*here + self.constants.alpha[topic]) / *total as f32;
+        let ((words, first_row), learned) = (&mut self.words, change * self.learning);
+        let (here, total) = (self.here[topic] + change, self.totals[topic] + f64::from(learned));
+        (self.here[topic], self.totals[topic]) = (here, total);
+        self.shares[topic] = (here + self.alpha[topic]) / total as f32;
+        words.as_flattened_mut()[(row as usize - *first_row) * width * LANES + topic] += learned;
     }
 
     /// A vector cannot be loaded until a number stored into it has settled. Taking the next token
@@ -186,14 +207,14 @@ impl<'a> Traveller<'a> {
         let (Constants { state, beta, topics_by_rank, is_coupled, factors, .. }, width) = (self.constants, sums.len());
         let Some(&visit) = self.visits.split_off_first() else { return self.turn_page(width) };
         let (token, row, kind) = (visit.token as usize, visit.row as usize, visit.kind as usize);
-        let Trip { worker, words: (words, first_row), .. } = &mut self.trip;
+        let (words, first_row) = &self.words;
 
         let beta = &beta[if beta.len() == width { 0 } else { row * width }..][..width];
         let (counts, shares) = (&words[(row - *first_row) * width..][..width], &self.shares.as_chunks().0[..width]);
         let mut ruled = &factors[kind * width..][..width];
         let is_coupled = kind != 0 && is_coupled[kind];
         if is_coupled {
-            couple(state, token, worker, coupled);
+            couple(state, token, self.scratch, coupled);
             ruled = &coupled[..width];
         }
         for at in 0..width {
@@ -201,7 +222,7 @@ impl<'a> Traveller<'a> {
             let weight = simd.multiply(word, simd.load(shares[at]));
             sums[at] = if at == 0 { weight } else { simd.add(sums[at - 1], weight) };
         }
-        let uniform = (worker.rng.next_u32() >> 8) as f32 / (1 << 24) as f32;
+        let uniform = (self.rng.next_u32() >> 8) as f32 / (1 << 24) as f32;
         let mut new = topics_by_rank[simd.draw(sums, uniform)] as usize;
         // Rounding can land a draw on a topic of no weight, about once in ten million times.
         if ruled.as_flattened()[new] == 0.0 {
@@ -220,10 +241,10 @@ impl<'a> Traveller<'a> {
 
 /// Takes a token out of the rules' counts, and finds the factors of its topics.
 #[inline(never)]
-fn couple(state: &State, token: usize, worker: &mut Worker, into: &mut [Vector]) {
+fn couple(state: &State, token: usize, Scratch { memo, costs }: &mut Scratch, into: &mut [Vector]) {
     state.remove(token);
-    state.costs(token, &mut worker.memo, &mut worker.costs);
-    factors(&worker.costs, into.as_flattened_mut());
+    state.costs(token, memo, costs);
+    factors(costs, into.as_flattened_mut());
 }
 
 #[cold]
