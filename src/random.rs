@@ -17,6 +17,7 @@ pub enum Stream {
     Embedder,
     Negatives,
     Formulas,
+    Sweeps,
 }
 
 impl Stream {

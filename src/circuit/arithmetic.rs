@@ -12,6 +12,16 @@ pub enum Gate {
     Product,
 }
 
+impl Gate {
+    #[inline(always)]
+    fn apply<S: Semiring>(self, operands: &[u32], values: &[S]) -> S {
+        match self {
+            Gate::Sum => fold(operands, values, S::zero, S::add),
+            Gate::Product => fold(operands, values, S::one, S::multiply),
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Arithmetic {
     input_count: usize,
@@ -98,12 +108,25 @@ impl Arithmetic {
         for (position, &(gate, count)) in (self.input_count..).zip(&self.gates) {
             let operands;
             (operands, rest) = rest.split_at(count as usize);
-            values[position] = match gate {
-                Gate::Sum => fold(operands, values, S::zero, S::add),
-                Gate::Product => fold(operands, values, S::one, S::multiply),
-            };
+            values[position] = gate.apply(operands, values);
         }
         values[values.len() - 1].clone()
+    }
+
+    /// The result of a circuit with no inputs. Each value is dropped after its last use, as counts can be long.
+    pub(super) fn total<S: Semiring>(&self) -> S {
+        let (mut uses, mut values) = (vec![0_u32; self.value_count()], Vec::with_capacity(self.value_count()));
+        self.operands.iter().for_each(|&operand| uses[operand as usize] += 1);
+        for (gate, operands) in self.gates() {
+            values.push(gate.apply(operands, &values));
+            for operand in operands.iter().map(|&operand| operand as usize) {
+                uses[operand] -= 1;
+                if uses[operand] == 0 {
+                    values[operand] = S::zero();
+                }
+            }
+        }
+        values.pop().expect("a circuit has a root")
     }
 
     /// After [`evaluate`](Self::evaluate), fills `flows` with the share of the result that passes

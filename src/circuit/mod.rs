@@ -111,7 +111,6 @@ impl Circuit {
     }
 
     pub fn count_models(&self) -> BigUint {
-        let counter = Arithmetic::new(self, 0, |_| None);
-        counter.evaluate::<semiring::Count>(&mut Vec::new()).into()
+        Arithmetic::new(self, 0, |_| None).total::<semiring::Count>().into()
     }
 }

@@ -4,14 +4,15 @@
 
 use std::ops::Range;
 
+use super::folds::{Contents, Folds};
 use super::solver::Solver;
 use crate::cnf::{Lit, Var};
 
-/// Marks a clause that has lost a literal to the assignment.
+/// Marks a fold, or a clause that has lost a literal to the assignment.
 const SHORTENED: u32 = 1 << 31;
 const UNSEEN: u32 = u32::MAX;
 
-/// Its open variables and unsatisfied long clauses, each in increasing order.
+/// Its open variables, and its unsatisfied long clauses and folds, each in increasing order.
 #[derive(Clone, Default)]
 pub struct Component {
     pub variables: Range<usize>,
@@ -21,8 +22,10 @@ pub struct Component {
 pub struct Components {
     variables: Vec<Var>,
     clauses: Vec<u32>,
-    /// For each variable, the later variables that share a binary clause with it.
-    neighbours: Vec<Vec<Var>>,
+    folds: Folds,
+    /// For each fold, by its entry, whether the split at hand must open it.
+    is_entered: Vec<bool>,
+    pending: Vec<u32>,
     /// A union-find forest over the variables being split.
     parents: Vec<u32>,
     /// For each root of that forest, the index of its component.
@@ -36,21 +39,17 @@ pub struct Components {
 
 impl Components {
     /// Also returns the whole formula as a component.
-    pub fn new(solver: &Solver) -> (Self, Component) {
-        let size = solver.long.variable_count();
-        let neighbours = |var: Var| {
-            let implied = [true, false].into_iter().flat_map(|sign| &solver.implied[var.lit(sign).index()]);
-            let mut later: Vec<_> =
-                implied.map(|lit| lit.var()).filter(|&other| other > var && solver.is_open(other)).collect();
-            later.sort_unstable();
-            later.dedup();
-            later
-        };
-        let variables: Vec<_> = (0..size).map(Var::new).collect();
+    pub fn new(solver: &Solver, depths: &[u32]) -> (Self, Component) {
+        let (size, (folds, Contents { mut variables, entries: mut clauses })) =
+            (depths.len(), Folds::new(solver, depths));
+        variables.sort_unstable();
+        clauses.sort_unstable();
         let components = Self {
-            neighbours: variables.iter().copied().map(neighbours).collect(),
             variables,
-            clauses: (0..solver.long.clause_count() as u32).collect(),
+            clauses,
+            is_entered: vec![false; folds.end()],
+            folds,
+            pending: Vec::new(),
             parents: vec![0; size],
             indices: vec![0; size],
             frequencies: vec![0; size],
@@ -61,13 +60,23 @@ impl Components {
         (components, Component { variables: 0..whole.0, clauses: 0..whole.1 })
     }
 
+    /// Those that lie in no fold.
     pub fn variables(&self, component: &Component) -> &[Var] {
         &self.variables[component.variables.clone()]
+    }
+
+    pub fn all_variables(&self, component: &Component) -> impl Iterator<Item = Var> {
+        self.variables(component).iter().copied().chain(self.folds.inside(self.entries(component)))
+    }
+
+    fn entries(&self, component: &Component) -> impl Iterator<Item = u32> {
+        self.clauses[component.clauses.clone()].iter().map(|clause| clause & !SHORTENED)
     }
 
     /// The open literals of a freshly split component's clause, if it has no other.
     pub fn lone_clause(&self, component: &Component, solver: &Solver) -> Option<Vec<Lit>> {
         let &[clause] = &self.clauses[component.clauses.clone()] else { return None };
+        self.folds.get(clause & !SHORTENED).is_none().then_some(())?;
         let open =
             solver.long.clause((clause & !SHORTENED) as usize).iter().copied().filter(|&lit| solver.value(lit) == 0);
         let is_alone = open.clone().count() == component.variables.len()
@@ -89,8 +98,7 @@ impl Components {
         4 * (self.variables.len() + self.clauses.len())
     }
 
-    /// Fills `found` with the components of `parent` under the solver's assignment. One with a
-    /// single variable has no clause.
+    /// Fills `found` with the components of `parent` under the solver's assignment.
     pub fn split(&mut self, parent: &Component, solver: &mut Solver, found: &mut Vec<Component>) {
         solver.effort += self.connect(parent, solver);
         found.clear();
@@ -128,25 +136,71 @@ impl Components {
         }
     }
 
+    /// Lists the open variables of `parent`, and its entries as `pending`, with every fold that has been touched opened.
+    fn unfold(&mut self, parent: &Component, solver: &Solver) {
+        let (mut pending, mut open) = (std::mem::take(&mut self.pending), std::mem::take(&mut self.open));
+        pending.clear();
+        pending.extend(self.entries(parent));
+        open.clear();
+        open.extend(self.variables(parent).iter().filter(|&&var| solver.is_open(var)));
+        let (listed, first_fold) = (pending.len(), pending.partition_point(|&entry| self.folds.get(entry).is_none()));
+        // A literal that the solver has just learnt may lie in a fold whose rim is still open.
+        if parent.variables.len() - open.len() < solver.latest().len() {
+            let is_folded = |var: &Var| self.variables[parent.variables.clone()].binary_search(var).is_err();
+            for var in solver.latest().iter().map(|lit| lit.var()).filter(is_folded) {
+                let mut next = self.folds.home(var);
+                while let Some(entry) = next.filter(|&it| !std::mem::replace(&mut self.is_entered[it as usize], true)) {
+                    let is_outermost = pending[first_fold..].binary_search(&entry).is_ok();
+                    next = self.folds.get(entry).and_then(|fold| fold.parent).filter(|_| !is_outermost);
+                }
+            }
+        }
+        for at in first_fold.. {
+            let Some(&entry) = pending.get(at) else { break };
+            let Some(fold) = self.folds.get(entry) else { continue };
+            let is_entered = std::mem::take(&mut self.is_entered[entry as usize]);
+            if is_entered || fold.rim.iter().any(|&(var, _)| !solver.is_open(var)) {
+                pending[at] = UNSEEN;
+                pending.extend(&fold.contents.entries);
+                open.extend(fold.contents.variables.iter().filter(|&&var| solver.is_open(var)));
+            }
+        }
+        if pending.len() > listed || pending[first_fold..].contains(&UNSEEN) {
+            pending.retain(|&entry| entry != UNSEEN);
+            pending.sort();
+            open.sort();
+        }
+        (self.pending, self.open) = (pending, open);
+    }
+
     /// Unites the open variables of each unsatisfied clause, and returns the effort spent.
     fn connect(&mut self, parent: &Component, solver: &Solver) -> u64 {
-        let mut effort = parent.variables.len();
-        self.open.clear();
-        self.open.extend(self.variables[parent.variables.clone()].iter().filter(|&&var| solver.is_open(var)));
+        self.unfold(parent, solver);
+        let mut effort = parent.variables.len() + 2 * (self.open.len() + self.pending.len());
         for var in &self.open {
             (self.parents[var.index()], self.indices[var.index()], self.frequencies[var.index()]) = (var.0, UNSEEN, 0);
         }
         for &var in &self.open {
             let mut root = find(&mut self.parents, var.0);
-            effort += self.neighbours[var.index()].len();
-            for &other in self.neighbours[var.index()].iter().filter(|&&other| solver.is_open(other)) {
+            effort += self.folds.neighbours[var.index()].len();
+            for &other in self.folds.neighbours[var.index()].iter().filter(|&&other| solver.is_open(other)) {
                 root = unite(&mut self.parents, root, other.0);
                 self.frequencies[var.index()] += 1;
                 self.frequencies[other.index()] += 1;
             }
         }
         self.live.clear();
-        for index in self.clauses[parent.clauses.clone()].iter().map(|clause| clause & !SHORTENED) {
+        for &index in &self.pending {
+            if let Some(fold) = self.folds.get(index) {
+                effort += fold.rim.len();
+                let mut root = find(&mut self.parents, fold.rim[0].0.0);
+                for &(var, clauses) in &fold.rim {
+                    root = unite(&mut self.parents, root, var.0);
+                    self.frequencies[var.index()] += clauses;
+                }
+                self.live.push((index | SHORTENED, Var(root)));
+                continue;
+            }
             let clause = solver.long.clause(index as usize);
             effort += clause.len();
             if clause.iter().any(|&lit| solver.value(lit) > 0) {

@@ -14,14 +14,14 @@ pub type Graph = Vec<FxHashSet<u32>>;
 /// never eliminated form one last bag.
 pub type Elimination = Vec<(u32, Vec<u32>)>;
 
-/// Also returns the effort spent.
-pub fn eliminate(mut graph: Graph) -> (Elimination, u64) {
-    let mut effort = 0;
+/// Stops short of any vertex with more than `max_degree` neighbours.
+/// Leaves the rest in `graph`.
+pub fn eliminate(graph: &mut Graph, max_degree: usize, effort: &mut u64) -> Elimination {
     // For each vertex, how many pairs of its neighbours are not adjacent.
     let mut fills: Vec<u64> = graph.iter().map(|edges| (edges.len() * edges.len().saturating_sub(1)) as u64).collect();
     for (vertex, edges) in graph.iter().enumerate() {
         for &other in edges.iter().filter(|&&other| other as usize > vertex) {
-            let shared = common(edges, &graph[other as usize], &mut effort).count() as u64;
+            let shared = common(edges, &graph[other as usize], effort).count() as u64;
             fills[vertex] -= shared;
             fills[other as usize] -= shared;
         }
@@ -32,11 +32,11 @@ pub fn eliminate(mut graph: Graph) -> (Elimination, u64) {
         let (fill, degree) = (fills[vertex as usize], graph[vertex as usize].len() as u64);
         Reverse((16 * fill / degree.max(1), degree, vertex))
     };
-    let mut queue: BinaryHeap<_> = (0..graph.len() as u32).map(|vertex| key(vertex, &fills, &graph)).collect();
+    let mut queue: BinaryHeap<_> = (0..graph.len() as u32).map(|vertex| key(vertex, &fills, graph)).collect();
     let (mut is_gone, mut is_touched) = (vec![false; graph.len()], vec![false; graph.len()]);
     let (mut order, mut touched) = (Vec::new(), Vec::new());
     while let Some(entry @ Reverse((.., vertex))) = queue.pop() {
-        if is_gone[vertex as usize] || entry != key(vertex, &fills, &graph) || graph[vertex as usize].len() > MAX_DEGREE
+        if is_gone[vertex as usize] || entry != key(vertex, &fills, graph) || graph[vertex as usize].len() > max_degree
         {
             continue;
         }
@@ -51,7 +51,7 @@ pub fn eliminate(mut graph: Graph) -> (Elimination, u64) {
                     continue;
                 }
                 let mut shared = 0;
-                for other in common(&graph[a as usize], &graph[b as usize], &mut effort) {
+                for other in common(&graph[a as usize], &graph[b as usize], effort) {
                     fills[other as usize] -= 1;
                     shared += 1;
                     touch(other);
@@ -69,12 +69,13 @@ pub fn eliminate(mut graph: Graph) -> (Elimination, u64) {
         }
         for other in touched.drain(..) {
             is_touched[other as usize] = false;
-            queue.push(key(other, &fills, &graph));
+            queue.push(key(other, &fills, graph));
         }
-        effort += (clique.len() * clique.len()) as u64;
+        graph[vertex as usize].clear();
+        *effort += (clique.len() * clique.len()) as u64;
         order.push((vertex, clique));
     }
-    (order, effort)
+    order
 }
 
 fn common<'a>(

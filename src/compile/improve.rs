@@ -31,7 +31,7 @@ pub fn improve(cnf: &Cnf, weights: &[f64], effort: u64) -> Result<Option<Vec<boo
             if lit.holds(&best) || !solver.is_open(lit.var()) {
                 continue;
             }
-            match solver.check_effort().and_then(|()| solver.assume(lit, &variables)) {
+            match solver.check_effort().and_then(|()| solver.assume(lit, solver.variables())) {
                 Err(_) => return Ok(Some(best)),
                 Ok(false) => continue,
                 Ok(true) => {}

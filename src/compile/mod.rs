@@ -6,16 +6,20 @@
 
 mod components;
 mod elimination;
+mod folds;
 mod improve;
 mod order;
 mod search;
 mod share;
 mod simplify;
 mod solver;
+mod sweep;
+mod trials;
 
 use std::time::Instant;
 
 pub use improve::improve;
+pub use trials::{Trial, try_each};
 
 use crate::circuit::{Circuit, Node};
 use crate::cnf::Cnf;

@@ -3,17 +3,13 @@
 //! Deciding the variables of a tree decomposition's bags from its centre outward splits the
 //! formula along that tree, which bounds the circuit by the tree's width.
 
-use super::elimination::{Elimination, Graph, MAX_DEGREE, eliminate};
+use super::elimination::{Elimination, Graph, MAX_DEGREE};
 use super::solver::Solver;
 use crate::cnf::Var;
 
 /// For each variable, how far its first bag lies from the centre. Nearer ones are decided first.
-pub fn depths(solver: &mut Solver) -> Vec<u32> {
-    let graph = primal_graph(solver);
-    let size = graph.len();
-    let (elimination, effort) = eliminate(graph);
-    solver.effort += effort;
-    Tree::new(elimination, size).depths(size)
+pub fn depths(elimination: &Elimination, solver: &mut Solver) -> Vec<u32> {
+    Tree::new(elimination.clone(), solver.long.variable_count()).depths(solver)
 }
 
 /// A forest of bags, with none inside its neighbour.
@@ -63,10 +59,12 @@ impl Tree {
         reached
     }
 
-    /// Working along a path of n bags costs n steps at each, and cutting it in the middle multiplies
-    /// the circuit by up to 2^width. So only a piece that is long for its width is cut again.
-    fn depths(&self, size: usize) -> Vec<u32> {
+    /// Cutting a path in the middle multiplies the circuit by up to 2^width. It pays only where the path is long
+    /// for its width and a decision implies much of it, since each step along it would then list all that.
+    fn depths(&self, solver: &mut Solver) -> Vec<u32> {
         const SHORT_PATH: f64 = 32.0;
+        const FAR_REACH: usize = 64;
+        let size = solver.long.variable_count();
         let (mut depths, mut is_done) = (vec![u32::MAX; size], vec![false; self.bags.len()]);
         let mut pending: Vec<_> = (0..self.bags.len()).rev().map(|bag| (bag, 0)).collect();
         while let Some((start, depth)) = pending.pop() {
@@ -77,8 +75,11 @@ impl Tree {
             let mut distances = vec![0; reached.len()];
             (1..reached.len()).for_each(|at| distances[at] = distances[reached[at].1] + 1);
             let width = reached.iter().map(|&(bag, _)| self.bags[bag].len()).max().unwrap_or(0);
-            if depth == 0 || f64::from(distances[reached.len() - 1]) > SHORT_PATH * (width as f64).exp2() {
-                reached = vec![(centre(&reached), 0)];
+            let is_long = f64::from(distances[reached.len() - 1]) > SHORT_PATH * (width as f64).exp2();
+            let centre = centre(&reached);
+            let mut literals = self.bags[centre].iter().flat_map(|&vertex| [true, false].map(|it| Var(vertex).lit(it)));
+            if depth == 0 || is_long && literals.any(|lit| solver.reach(lit) > FAR_REACH) {
+                reached = vec![(centre, 0)];
                 pending.extend(self.neighbours[reached[0].0].iter().map(|&other| (other, depth + 1)));
             }
             for (&(bag, _), distance) in reached.iter().zip(distances) {
@@ -99,7 +100,8 @@ fn centre(reached: &[(usize, usize)]) -> usize {
     reached[sizes.iter().rposition(|&size| 2 * size > reached.len()).unwrap_or(0)].0
 }
 
-fn primal_graph(solver: &Solver) -> Graph {
+/// The solver must assume nothing.
+pub fn primal_graph(solver: &Solver) -> Graph {
     let mut graph: Graph = vec![Default::default(); solver.long.variable_count()];
     for var in (0..graph.len()).map(Var::new).filter(|&var| solver.is_open(var)) {
         let implied = [true, false].into_iter().flat_map(|sign| &solver.implied[var.lit(sign).index()]);

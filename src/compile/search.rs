@@ -3,8 +3,9 @@
 use rustc_hash::FxHashMap;
 
 use super::components::{Component, Components};
+use super::elimination::{Elimination, MAX_DEGREE, eliminate};
 use super::solver::Solver;
-use super::{Budget, Exhausted, order};
+use super::{Budget, Exhausted, order, sweep};
 use crate::circuit::{Circuit, Node, NodeId};
 use crate::cnf::{Lit, Var};
 
@@ -13,6 +14,9 @@ const ENTRY_BYTES: usize = 48;
 
 /// How many clauses one recent conflict counts for when choosing a variable.
 const CONFLICT_WEIGHT: f64 = 3.0;
+
+/// After this much effort, about a twentieth of a second, it pays to look for a better order.
+const PATIENCE: u64 = 10_000_000;
 
 /// A component that is not in the cache.
 struct Task {
@@ -28,6 +32,7 @@ struct Frame {
     branch: Lit,
     /// Where the conjuncts of the second branch start, once it is open. Those of the first lie before.
     second: Option<usize>,
+    outer_scope: u32,
     /// The heights of the stacks when the branch was opened.
     tasks: usize,
     conjuncts: usize,
@@ -44,61 +49,90 @@ struct Search {
     /// The node of each literal, then that of each free variable, once it is needed.
     leaves: Vec<Option<NodeId>>,
     tasks: Vec<Task>,
+    frames: Vec<Frame>,
     /// The finished conjuncts of all open branches.
     conjuncts: Vec<NodeId>,
     found: Vec<Component>,
     key: Vec<u8>,
+    /// No scope is used twice, since a variable that is folded again keeps its last.
+    scopes_used: u32,
 }
 
 pub fn run(mut solver: Solver, budget: Budget) -> Result<Circuit, Exhausted> {
-    let size = solver.long.variable_count();
-    let (components, whole) = Components::new(&solver);
-    let mut search = Search {
-        depths: order::depths(&mut solver),
-        solver,
-        components,
-        circuit: Circuit::new(size),
-        cache: FxHashMap::default(),
-        cache_bytes: 0,
-        leaves: vec![None; 3 * size],
-        tasks: Vec::new(),
-        conjuncts: Vec::new(),
-        found: Vec::new(),
-        key: Vec::new(),
-    };
-    search.open_branch(&whole);
-    let mut frames: Vec<Frame> = Vec::new();
-    loop {
-        search.solver.check_effort()?;
-        if search.bytes() > budget.bytes.min(u32::MAX as usize * 2) {
-            return Err(Exhausted::Memory);
+    let graph = order::primal_graph(&solver);
+    let greedy = eliminate(&mut graph.clone(), MAX_DEGREE, &mut solver.effort);
+    let mut search = Search::new(solver, &greedy);
+    if !search.advance(search.solver.effort + PATIENCE, budget)? {
+        if let Some(narrower) = sweep::narrower(graph, &greedy, &mut search.solver.effort) {
+            search = Search::new(search.solver, &narrower);
         }
-        if search.tasks.len() > frames.last().map_or(0, |frame| frame.tasks) {
-            frames.push(search.start_task()?);
-        } else if let Some(frame) = frames.pop() {
-            frames.extend(search.close_branch(frame)?);
-        } else {
-            search.circuit.push(Node::And(&search.conjuncts));
-            return Ok(search.circuit);
-        }
+        search.advance(u64::MAX, budget)?;
     }
+    search.circuit.push(Node::And(&search.conjuncts));
+    Ok(search.circuit)
 }
 
 impl Search {
+    fn new(mut solver: Solver, elimination: &Elimination) -> Self {
+        solver.backtrack(0);
+        solver.scopes.fill(0);
+        solver.scope = 0;
+        let (size, depths) = (solver.long.variable_count(), order::depths(elimination, &mut solver));
+        let (components, whole) = Components::new(&solver, &depths);
+        let mut search = Self {
+            depths,
+            solver,
+            components,
+            circuit: Circuit::new(size),
+            cache: FxHashMap::default(),
+            cache_bytes: 0,
+            leaves: vec![None; 3 * size],
+            tasks: Vec::new(),
+            frames: Vec::new(),
+            conjuncts: Vec::new(),
+            found: Vec::new(),
+            key: Vec::new(),
+            scopes_used: 0,
+        };
+        search.open_branch(&whole);
+        search
+    }
+
+    /// Returns whether it finished before the solver's effort reached `pause`.
+    fn advance(&mut self, pause: u64, budget: Budget) -> Result<bool, Exhausted> {
+        while self.solver.effort < pause {
+            self.solver.check_effort()?;
+            if self.bytes() > budget.bytes.min(u32::MAX as usize * 2) {
+                return Err(Exhausted::Memory);
+            }
+            let next = if self.tasks.len() > self.frames.last().map_or(0, |frame| frame.tasks) {
+                Some(self.start_task()?)
+            } else if let Some(frame) = self.frames.pop() {
+                self.close_branch(frame)?
+            } else {
+                return Ok(true);
+            };
+            self.frames.extend(next);
+        }
+        Ok(false)
+    }
+
     fn bytes(&self) -> usize {
         self.cache_bytes + self.components.bytes() + 12 * self.circuit.node_count() + 4 * self.circuit.edge_count()
     }
 
     fn start_task(&mut self) -> Result<Frame, Exhausted> {
         let task = self.tasks.pop().expect("a task is waiting");
-        self.set_scope(&task.component, self.solver.scope + 1);
+        let outer_scope = self.solver.scope;
+        self.scopes_used += 1;
+        self.set_scope(&task.component, self.scopes_used);
         // The branch that the model is in needs no search.
         let branch = task.decision.lit(self.solver.model[task.decision.index()]);
-        let is_satisfiable = self.solver.assume(branch, self.components.variables(&task.component))?;
+        let is_satisfiable = self.solver.assume(branch, self.components.all_variables(&task.component))?;
         assert!(is_satisfiable, "the model satisfies its own branch");
         let (tasks, conjuncts, components) = (self.tasks.len(), self.conjuncts.len(), self.components.end());
         self.open_branch(&task.component);
-        Ok(Frame { task, branch, second: None, tasks, conjuncts, components })
+        Ok(Frame { task, branch, second: None, outer_scope, tasks, conjuncts, components })
     }
 
     /// Returns the frame if its second branch is now open.
@@ -106,7 +140,7 @@ impl Search {
         self.components.truncate(frame.components);
         self.solver.retract();
         let component = &frame.task.component;
-        if frame.second.is_none() && self.solver.assume(!frame.branch, self.components.variables(component))? {
+        if frame.second.is_none() && self.solver.assume(!frame.branch, self.components.all_variables(component))? {
             let second = Some(self.conjuncts.len());
             self.open_branch(component);
             return Ok(Some(Frame { second, ..frame }));
@@ -114,7 +148,7 @@ impl Search {
         if let Some(second) = frame.second {
             self.join_branches(&frame, second);
         }
-        self.set_scope(component, self.solver.scope - 1);
+        self.set_scope(component, frame.outer_scope);
         let node = self.conjoin(frame.conjuncts);
         self.remember(frame.task.key, node);
         self.add_conjunct(node);
@@ -182,7 +216,7 @@ impl Search {
         let mut found = std::mem::take(&mut self.found);
         self.components.split(parent, &mut self.solver, &mut found);
         for component in found.drain(..) {
-            if let &[var] = self.components.variables(&component) {
+            if let (&[var], true) = (self.components.variables(&component), component.clauses.is_empty()) {
                 let node = self.free(var);
                 self.conjuncts.push(node);
                 continue;

@@ -5,7 +5,7 @@
 
 use super::solver::Solver;
 use super::{Budget, Exhausted};
-use crate::cnf::{Cnf, Lit, Var};
+use crate::cnf::{Cnf, Lit};
 
 /// The effort that each of the three steps may take: about a tenth of a second.
 const ALLOWANCE: u64 = 20_000_000;
@@ -50,14 +50,13 @@ pub fn simplify(cnf: &Cnf, budget: Budget) -> Result<Option<Solver>, Exhausted> 
 
 /// Tries the opposite of each value in the model. Any model found on the way clears more variables.
 fn fix_backbone(solver: &mut Solver) -> Result<(), Exhausted> {
-    let variables: Vec<_> = (0..solver.model.len()).map(Var::new).collect();
-    let (mut has_varied, limit) = (vec![false; variables.len()], solver.effort + ALLOWANCE);
-    for &var in &variables {
+    let (mut has_varied, limit) = (vec![false; solver.model.len()], solver.effort + ALLOWANCE);
+    for var in solver.variables() {
         if has_varied[var.index()] || !solver.is_open(var) || solver.effort > limit {
             continue;
         }
         let lit = var.lit(solver.model[var.index()]);
-        if solver.assume(!lit, &variables)? {
+        if solver.assume(!lit, solver.variables())? {
             solver.retract();
             solver.mended.iter().for_each(|changed| has_varied[changed.var().index()] = true);
         } else {

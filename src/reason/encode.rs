@@ -3,6 +3,7 @@
 //! A weight is attached to the literal of each value group, and to the literal that says a
 //! weighted constraint is broken. These are the circuit's inputs, in that order.
 
+use super::wiring;
 use crate::cnf::{Cnf, GateBuilder, Lit};
 use crate::compile::Exhausted;
 use crate::ground::{Cost, Part, Prop};
@@ -39,7 +40,7 @@ impl Encoding {
         (0..groups.len())
             .filter(|&variable| has_indicators(variable))
             .for_each(|variable| gates.require_exactly_one(groups[variable].clone()));
-        let mut encoder = Encoder { gates, groups };
+        let mut encoder = Encoder { gates, groups, ranks: wiring::ranks(part) };
         let (mut inputs, mut penalties) = (encoder.groups.concat(), Vec::new());
         for (prop, cost) in &part.constraints {
             if *cost == Cost::HARD {
@@ -67,6 +68,8 @@ struct Encoder {
     gates: GateBuilder,
     /// For each variable, the literal of each group.
     groups: Vec<Vec<Lit>>,
+    /// The order in which counters read the variables, if it matters.
+    ranks: Option<Vec<usize>>,
 }
 
 impl Encoder {
@@ -74,7 +77,7 @@ impl Encoder {
         match prop {
             Prop::AtLeast(wanted, items) if *wanted == items.len() => items.iter().for_each(|item| self.require(item)),
             Prop::AtLeast(wanted, items) => {
-                let inputs = self.literals(items);
+                let inputs = self.counted(*wanted, items);
                 self.gates.require_at_least(*wanted, inputs);
             }
             Prop::Iff(sides) => {
@@ -95,6 +98,14 @@ impl Encoder {
         breach
     }
 
+    fn counted(&mut self, wanted: usize, items: &[Prop]) -> Vec<Lit> {
+        let mut inputs: Vec<_> = items.iter().map(|item| (item, self.literal(item))).collect();
+        if let Some(ranks) = self.ranks.as_ref().filter(|_| wiring::is_counter(wanted, items)) {
+            inputs.sort_by_cached_key(|(item, _)| item.variables().iter().map(|it| ranks[it.index()]).max());
+        }
+        inputs.into_iter().map(|(_, lit)| lit).collect()
+    }
+
     fn literals(&mut self, props: &[Prop]) -> Vec<Lit> {
         props.iter().map(|prop| self.literal(prop)).collect()
     }
@@ -110,7 +121,7 @@ impl Encoder {
                 if is_direct { self.gates.or(side) } else { !self.gates.or(side) }
             }
             Prop::AtLeast(wanted, items) => {
-                let inputs = self.literals(items);
+                let inputs = self.counted(*wanted, items);
                 self.gates.at_least(*wanted, inputs)
             }
             Prop::Iff(sides) => {

@@ -9,6 +9,7 @@ mod consistency;
 mod encode;
 mod fuzzy;
 mod posterior;
+mod wiring;
 
 pub use beliefs::{Beliefs, Label};
 pub use best::{Sampler, World, best_world, drop_impossible, sample_world};

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use lensr::circuit::{Circuit, Flaw, Node, verify};
 use lensr::cnf::{self, Cnf, GateBuilder, Lit, Var, parse_dimacs};
-use lensr::compile::{Budget, Exhausted, compile, improve};
+use lensr::compile::{Budget, Exhausted, Trial, compile, improve, try_each};
 use num_bigint::BigUint;
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -51,6 +51,25 @@ fn count(cnf: &Cnf) -> BigUint {
     circuit.count_models()
 }
 
+/// No clause of a banded formula spans more variables than this.
+const BAND: i32 = 9;
+
+/// Goes through the variables in order, with a count for each assignment of the latest few.
+fn count_banded(cnf: &Cnf) -> u128 {
+    let mut counts = vec![0; 1 << BAND];
+    counts[0] = 1;
+    for last in 0..cnf.variable_count() {
+        let ending: Vec<_> = cnf.clauses().filter(|clause| clause[clause.len() - 1].var().index() == last).collect();
+        let extended = |window: usize| {
+            let holds = |lit: &Lit| (window >> (last - lit.var().index()) & 1 == 1) == lit.is_positive();
+            let earlier = counts[window >> 1] + counts[window >> 1 | 1 << (BAND - 1)];
+            if ending.iter().all(|clause| clause.iter().any(holds)) { earlier } else { 0 }
+        };
+        counts = (0..1 << BAND).map(extended).collect();
+    }
+    counts.iter().sum()
+}
+
 /// Each of `holes` holes takes at most one pigeon, and each pigeon takes exactly one hole.
 fn pigeonholes(pigeons: i32, holes: i32) -> Cnf {
     let sits = |pigeon, hole| pigeon * holes + hole + 1;
@@ -88,6 +107,26 @@ proptest! {
     }
 
     #[test]
+    fn trials_agree_with_enumeration(cnf in cnfs(), picks in vec([vec((0..15_u32, any::<bool>()), 0..3), vec((0..15_u32, any::<bool>()), 0..2)], 0..7)) {
+        let literals = |picks: &Vec<(u32, bool)>| picks.iter().map(|&(at, sign)| Var(at % cnf.variable_count() as u32).lit(sign)).collect();
+        let trials: Vec<_> = picks.iter().map(|[goals, guards]| Trial { goals: literals(goals), guards: literals(guards) }).collect();
+        let models: Vec<_> = assignments(cnf.variable_count()).filter(|assignment| cnf.holds(assignment)).collect();
+        let succeeds = |own: usize| models.iter().any(|model| {
+            let is_guarded = |at: usize| at == own || trials[at].guards.iter().all(|guard| guard.holds(model));
+            trials[own].goals.iter().any(|goal| goal.holds(model)) && (0..trials.len()).all(is_guarded)
+        });
+        prop_assert_eq!(try_each(&cnf, &trials, Budget::UNLIMITED), (0..trials.len()).map(succeeds).collect::<Vec<_>>());
+    }
+
+    /// Long enough to be folded, and dense enough in places for the solver to learn inside a fold.
+    #[test]
+    fn banded_formulas_have_the_count_of_a_sliding_window(clauses in vec((0..60_i32, vec((0..BAND, any::<bool>()), 3..=4)), 40..330)) {
+        let literals = |(first, picks): &(i32, Vec<(i32, bool)>)| picks.iter().map(|&(at, sign)| (1 + first + at) * if sign { 1 } else { -1 }).collect();
+        let cnf = cnf_of(0, clauses.iter().map(literals));
+        prop_assert_eq!(count(&cnf), BigUint::from(count_banded(&cnf)));
+    }
+
+    #[test]
     fn counting_gates_keep_the_model_count(size in 1..9_usize, picks in vec((0..8_u32, any::<bool>()), 0..9), wanted in 0..10_usize, sign: bool) {
         let inputs: Vec<_> = picks.iter().map(|&(variable, sign)| Var(variable % size as u32).lit(sign)).collect();
         let mut gates = GateBuilder::default();
@@ -121,6 +160,23 @@ fn a_wide_count_compiles_to_a_small_circuit() {
     let circuit = compile(&gates.cnf, Budget::UNLIMITED).unwrap();
     assert_eq!(circuit.count_models(), BigUint::from(5_461_512_u32));
     assert!(circuit.edge_count() < 100_000, "{} edges", circuit.edge_count());
+}
+
+/// Greedy elimination is wide on a grid, so the search starts again with a sweep.
+#[test]
+fn a_grid_is_swept() {
+    const SIDE: i32 = 17;
+    let right = (1..=SIDE * SIDE).filter(|cell| cell % SIDE != 0).map(|cell| vec![-cell, -cell - 1]);
+    let cnf = cnf_of(0, right.chain((1..=SIDE * (SIDE - 1)).map(|cell| vec![-cell, -cell - SIDE])));
+    let rows: Vec<u32> = (0..1 << SIDE).filter(|row| row & row >> 1 == 0).collect();
+    let mut counts = vec![BigUint::from(1_u32); rows.len()];
+    for _ in 1..SIDE {
+        let below = |row: &u32| rows.iter().zip(&counts).filter(|(above, _)| *above & row == 0).map(|it| it.1).sum();
+        counts = rows.iter().map(below).collect();
+    }
+    let circuit = compile(&cnf, Budget::of(5.0, 2000)).unwrap();
+    assert_eq!(circuit.count_models(), counts.iter().sum());
+    assert!(circuit.edge_count() < 3_000_000, "{} edges", circuit.edge_count());
 }
 
 #[test]

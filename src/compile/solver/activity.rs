@@ -48,9 +48,9 @@ impl Activity {
         }
     }
 
-    pub fn queue_only(&mut self, variables: &[Var]) {
+    pub fn queue_only(&mut self, variables: impl Iterator<Item = Var>) {
         self.heap.drain(..).for_each(|var| self.places[var.index()] = ABSENT);
-        variables.iter().for_each(|&var| self.queue(var));
+        variables.for_each(|var| self.queue(var));
     }
 
     pub fn queue(&mut self, var: Var) {

@@ -29,6 +29,8 @@ pub struct Clauses {
     arena: Vec<Lit>,
     /// For each literal, the clauses to visit when it turns false. A clause watches its first two.
     pub watches: Vec<Vec<Watch>>,
+    /// Where the given clauses end. They come first, and never move.
+    given: usize,
     /// Counts learnt clauses. A clause's usefulness is the time of its last part in a conflict.
     clock: u32,
     droppable: usize,
@@ -40,6 +42,7 @@ impl Clauses {
         Self {
             arena: Vec::new(),
             watches: vec![Vec::new(); 2 * variable_count],
+            given: 0,
             clock: 0,
             droppable: 0,
             droppable_limit: FIRST_REDUCTION,
@@ -49,6 +52,10 @@ impl Clauses {
     /// `glue` is the number of decision levels in a learnt clause.
     pub fn add(&mut self, literals: &[Lit], glue: Option<usize>) -> ClauseRef {
         let is_droppable = glue.is_some_and(|glue| glue > PERMANENT_GLUE);
+        if glue.is_none() {
+            assert_eq!(self.given, self.arena.len(), "no clause is given once one has been learnt");
+            self.given += HEADER + literals.len();
+        }
         self.clock = self.clock.saturating_add(1).min(PERMANENT - 1);
         self.droppable += usize::from(is_droppable);
         self.store(literals, if is_droppable { self.clock } else { PERMANENT })
@@ -61,6 +68,10 @@ impl Clauses {
         self.watches[literals[0].index()].push(Watch { blocker: literals[1], clause });
         self.watches[literals[1].index()].push(Watch { blocker: literals[0], clause });
         clause
+    }
+
+    pub fn is_given(&self, clause: ClauseRef) -> bool {
+        (clause.0 as usize) < self.given
     }
 
     pub fn literals(&self, clause: ClauseRef) -> &[Lit] {

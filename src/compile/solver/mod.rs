@@ -105,8 +105,7 @@ impl Solver {
                 _ => solver.store(clause),
             }
         }
-        let everything: Vec<_> = (0..size).map(Var::new).collect();
-        Ok(solver.search(&everything, 0)?.then_some(solver))
+        Ok(solver.search(solver.variables(), 0)?.then_some(solver))
     }
 
     /// Adds a clause of open literals that the model satisfies, while nothing is assumed.
@@ -165,9 +164,25 @@ impl Solver {
         is_refuted
     }
 
+    /// How many literals propagation derives from this one.
+    pub fn reach(&mut self, lit: Lit) -> usize {
+        if self.value(lit) != 0 {
+            return 0;
+        }
+        self.decide(lit);
+        self.propagate();
+        let reach = self.latest().len();
+        self.retract();
+        reach
+    }
+
     #[inline(always)]
     pub fn value(&self, lit: Lit) -> i8 {
         self.values[lit.index()]
+    }
+
+    pub fn variables(&self) -> impl Iterator<Item = Var> + Clone + use<> {
+        (0..self.model.len()).map(Var::new)
     }
 
     pub fn is_open(&self, var: Var) -> bool {
@@ -181,7 +196,7 @@ impl Solver {
 
     /// Assumes the open literal `lit` if some model then remains. `variables` must hold every
     /// open variable that shares a component with it.
-    pub fn assume(&mut self, lit: Lit, variables: &[Var]) -> Result<bool, Exhausted> {
+    pub fn assume(&mut self, lit: Lit, variables: impl Iterator<Item = Var>) -> Result<bool, Exhausted> {
         if self.is_refuted[lit.index()] {
             return Ok(false);
         }
@@ -208,7 +223,7 @@ impl Solver {
     }
 
     /// Looks for a model of the trail without undoing any of the levels that it starts with.
-    fn search(&mut self, variables: &[Var], mending_conflicts: u64) -> Result<bool, Exhausted> {
+    fn search(&mut self, mut variables: impl Iterator<Item = Var>, mending_conflicts: u64) -> Result<bool, Exhausted> {
         let base = self.level();
         let start = self.level_starts.last().copied().unwrap_or(0);
         let (mut conflicts, mut mended, mut is_mending) = (0, start, true);
@@ -229,7 +244,8 @@ impl Solver {
                 next_restart = conflicts + RESTART_INTERVAL * luby(restarts);
                 if std::mem::take(&mut is_mending) {
                     self.backtrack(base);
-                    variables.iter().for_each(|var| self.phases[var.index()] = self.model[var.index()]);
+                    let variables =
+                        variables.by_ref().inspect(|var| self.phases[var.index()] = self.model[var.index()]);
                     self.activity.queue_only(variables);
                 } else {
                     self.backtrack_and_requeue(base);
@@ -273,7 +289,8 @@ impl Solver {
         Some(var.lit(self.phases[var.index()]))
     }
 
-    fn level(&self) -> usize {
+    /// How many assumptions and decisions stand.
+    pub fn level(&self) -> usize {
         self.level_starts.len()
     }
 
@@ -291,7 +308,7 @@ impl Solver {
         self.trail.push(lit);
     }
 
-    fn backtrack(&mut self, level: usize) {
+    pub fn backtrack(&mut self, level: usize) {
         let Some(&start) = self.level_starts.get(level) else { return };
         for lit in self.trail.drain(start..) {
             self.values[lit.index()] = 0;
@@ -352,7 +369,7 @@ impl Solver {
             }
             if self.values[other.index()] < 0 {
                 conflict = Some((other, Reason::Clause(watch.clause)));
-            } else if self.scopes[other.var().index()] == self.scope {
+            } else if self.clauses.is_given(watch.clause) || self.scopes[other.var().index()] == self.scope {
                 self.assign(other, Reason::Clause(watch.clause));
             }
             true
