@@ -1,6 +1,5 @@
 //! Checks of what rules mean on the data: contradictions, and rules that can do nothing.
 
-use std::cell::LazyCell;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use indexmap::IndexMap;
@@ -34,15 +33,10 @@ pub fn check(program: &Program, examples: &[&dyn Example]) -> Vec<Diagnostic> {
             .refutations
             .iter()
             .for_each(|refutation| signs[refutation.rule.index()].is_refuted.store(true, Relaxed));
-        for instances in grounding.instances.chunk_by(|left, right| left.rule == right.rule) {
-            let (rule, signs) = (instances[0].rule, &signs[instances[0].rule.index()]);
-            if !signs.can_break.load(Relaxed) {
-                signs.has_instances.store(true, Relaxed);
-                signs.can_break.fetch_or(
-                    judge.can_break(rule, instances.iter().map(|instance| &instance.prop), &grounding),
-                    Relaxed,
-                );
-            }
+        let open = grounding.instances.iter().filter(|it| !signs[it.rule.index()].can_break.load(Relaxed));
+        let open = open.inspect(|it| signs[it.rule.index()].has_instances.store(true, Relaxed));
+        for rule in judge.breakable(open.map(|it| (it.rule, &it.prop)), &grounding) {
+            signs[rule.index()].can_break.store(true, Relaxed);
         }
         Ok(conflicts(program, &judge, &grounding))
     };
@@ -74,12 +68,19 @@ pub fn check(program: &Program, examples: &[&dyn Example]) -> Vec<Diagnostic> {
     // Rules that imply each other are not all idle. Each is judged without those already named, last
     // first, so that all that are named can be deleted together.
     let (mut is_named, mut warnings) = (vec![false; program.rules.len()], Vec::new());
+    let are_needed = |ids: &[RuleId], is_ignored: &[bool]| {
+        let rules: Vec<_> = ids.iter().map(|&id| program.rules[id].clone()).collect();
+        are_ever_broken(&grounder, &judge, ids, &rules, is_ignored, examples)
+    };
+    // Most follow from the rules that are not idle, which one pass shows for all of them.
+    let is_suspect = |id: &RuleId| idle.len() > 1 && signs[id.index()].has_instances.load(Relaxed);
+    let suspects: Vec<_> = idle.iter().copied().filter(is_suspect).collect();
+    let mut may_be_needed = is_named.clone();
+    suspects.iter().for_each(|id| may_be_needed[id.index()] = true);
+    suspects.iter().zip(are_needed(&suspects, &may_be_needed)).for_each(|(id, is)| may_be_needed[id.index()] = is);
     for (&id, can_fire) in idle.iter().zip(can_fire) {
         let (signs, rule) = (&signs[id.index()], &program.rules[id]);
-        let may_be_needed = signs.has_instances.load(Relaxed) && !warnings.is_empty();
-        if !(may_be_needed
-            && are_ever_broken(&grounder, &judge, &[id], std::slice::from_ref(rule), &is_named, examples)[0])
-        {
+        if !(may_be_needed[id.index()] && !warnings.is_empty() && are_needed(&[id], &is_named)[0]) {
             warnings.push(idle_rule(program, rule, signs, can_fire));
             is_named[id.index()] = true;
         }
@@ -105,10 +106,11 @@ pub(super) fn are_ever_broken(
             return verdicts.iter().for_each(|verdict| verdict.store(true, Relaxed));
         };
         own.refutations.iter().for_each(|refutation| verdicts[refutation.rule.index()].store(true, Relaxed));
-        let hard = LazyCell::new(|| all.ground_only(example, is_in_force));
-        for instances in own.instances.chunk_by(|left, right| left.rule == right.rule) {
-            let (at, props) = (instances[0].rule.index(), instances.iter().map(|instance| &instance.prop));
-            verdicts[at].fetch_or(hard.as_ref().map_or(true, |hard| judge.can_break(ids[at], props, hard)), Relaxed);
+        let suspects = own.instances.iter().map(|instance| (ids[instance.rule.index()], &instance.prop));
+        let hard = (!own.instances.is_empty()).then(|| all.ground_only(example, is_in_force));
+        let breakable = hard.and_then(Result::ok).map(|hard| judge.breakable(suspects, &hard));
+        for at in own.instances.iter().map(|instance| instance.rule.index()) {
+            verdicts[at].fetch_or(breakable.as_ref().is_none_or(|rules| rules.contains(&ids[at])), Relaxed);
         }
     });
     verdicts.into_iter().map(AtomicBool::into_inner).collect()

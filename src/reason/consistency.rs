@@ -1,24 +1,32 @@
 //! Yes-or-no questions about hard rules, answered by SAT once for each distinct part.
 
+use std::collections::BTreeMap;
 use std::sync::RwLock;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::encode::Encoding;
 use crate::check::program::{Program, RuleId};
 use crate::cnf;
-use crate::ground::{Constraint, Cost, Grounding, Part, Prop, constraints, independent, occurrence};
+use crate::compile::{Budget, Trial, try_each};
+use crate::ground::{
+    Constraint, Cost, Grounding, Part, Prop, constraints, independent, occurrence, occurrence_for_learning,
+};
+
+/// For all the rules of one part: about ten seconds.
+const TRIAL_EFFORT: u64 = 2_000_000_000;
 
 /// Remembers its verdicts, and may be shared between threads. Whatever the solver cannot decide
 /// in time is taken to be satisfiable, so a verdict against the rules is always proven.
 pub struct Judge<'p> {
     program: &'p Program,
     verdicts: RwLock<FxHashMap<Part, bool>>,
+    breaches: RwLock<FxHashMap<Part, Vec<RuleId>>>,
 }
 
 impl<'p> Judge<'p> {
     pub fn new(program: &'p Program) -> Self {
-        Self { program, verdicts: RwLock::default() }
+        Self { program, verdicts: RwLock::default(), breaches: RwLock::default() }
     }
 
     /// Hard rules that no world of the example keeps, though it could without any one of them.
@@ -42,20 +50,34 @@ impl<'p> Judge<'p> {
         Some(rules)
     }
 
-    /// Whether a world that keeps every hard rule but `rule` can break one of `props`.
-    pub fn can_break<'a>(&self, rule: RuleId, props: impl Iterator<Item = &'a Prop>, grounding: &Grounding) -> bool {
-        let mut all: Vec<_> = props.map(|prop| Constraint { rule, prop, cost: Cost::HARD }).collect();
-        if all.is_empty() {
-            return false;
+    /// The rules among `suspects` for which a world that keeps every other hard rule can break one of their formulas.
+    pub fn breakable<'a>(
+        &self,
+        suspects: impl Iterator<Item = (RuleId, &'a Prop)>,
+        grounding: &Grounding,
+    ) -> FxHashSet<RuleId> {
+        // A weight gives a constraint a literal that says it is broken.
+        const TRIED: Cost = Cost::new(1.0);
+        let (mut all, mut suspected, mut found) = (Vec::new(), FxHashSet::default(), FxHashSet::default());
+        for (rule, prop) in suspects {
+            suspected.insert(rule);
+            all.push(Constraint { rule: Role::Goal.tag(rule), prop, cost: TRIED });
         }
-        all.extend(self.hard_constraints(grounding).into_iter().filter(|constraint| constraint.rule != rule));
-        independent(all, grounding.layout.variable_count()).into_iter().any(|group| {
-            let (own, others): (Vec<_>, Vec<_>) = group.into_iter().partition(|constraint| constraint.rule == rule);
-            let breach = Prop::any(own.iter().map(|constraint| constraint.prop.clone().negated()).collect());
-            breach.value().unwrap_or_else(|| {
-                self.is_satisfiable(&[&others[..], &[Constraint { prop: &breach, ..own[0] }]].concat())
-            })
-        })
+        if all.is_empty() {
+            return found;
+        }
+        all.extend(self.hard_constraints(grounding).into_iter().map(|Constraint { rule, prop, cost }| Constraint {
+            rule: Role::Guard.tag(rule),
+            prop,
+            cost: if suspected.contains(&rule) { TRIED } else { cost },
+        }));
+        for group in independent(all, grounding.layout.variable_count()) {
+            let mut roles = group.iter().map(|constraint| Role::of(constraint.rule));
+            if roles.any(|(role, rule)| role == Role::Goal && !found.contains(&rule)) {
+                found.extend(remembered(&self.breaches, occurrence_for_learning(&group).part, breaches));
+            }
+        }
+        found
     }
 
     fn hard_constraints<'a>(&self, grounding: &'a Grounding) -> Vec<Constraint<'a>> {
@@ -66,14 +88,54 @@ impl<'p> Judge<'p> {
     }
 
     fn is_satisfiable(&self, group: &[Constraint]) -> bool {
-        let part = occurrence(group).part;
-        if let Some(&verdict) = self.verdicts.read().expect("no thread panics").get(&part) {
-            return verdict;
-        }
         // Groups are numbered from the cheapest, so a solver is often not needed.
-        let verdict = part.constraints.iter().all(|(prop, _)| prop.holds(&|_| 0))
-            || Encoding::new(&part).map_or(true, |encoding| cnf::solve(&encoding.cnf) != Ok(None));
-        self.verdicts.write().expect("no thread panics").insert(part, verdict);
-        verdict
+        remembered(&self.verdicts, occurrence(group).part, |part| {
+            part.constraints.iter().all(|(prop, _)| prop.holds(&|_| 0))
+                || Encoding::new(part).map_or(true, |encoding| cnf::solve(&encoding.cnf) != Ok(None))
+        })
     }
+}
+
+/// A rule is there once to be broken, and once more to be kept while others are.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Role {
+    Goal,
+    Guard,
+}
+
+impl Role {
+    fn tag(self, rule: RuleId) -> RuleId {
+        RuleId::new(2 * rule.index() + self as usize)
+    }
+
+    fn of(tag: RuleId) -> (Self, RuleId) {
+        ([Self::Goal, Self::Guard][tag.index() % 2], RuleId::new(tag.index() / 2))
+    }
+}
+
+/// The rules whose goals can be broken, in a part whose weighted constraints are tagged with their [`Role`].
+fn breaches(part: &Part) -> Vec<RuleId> {
+    let roles = part.learned.iter().map(|&tag| Role::of(tag));
+    let Ok(Encoding { cnf, inputs, .. }) = Encoding::new(part) else {
+        return roles.filter(|&(role, _)| role == Role::Goal).map(|(_, rule)| rule).collect();
+    };
+    let mut trials = BTreeMap::<RuleId, Trial>::new();
+    for ((role, rule), &breach) in roles.zip(&inputs[inputs.len() - part.learned.len()..]) {
+        let trial = trials.entry(rule).or_default();
+        if role == Role::Goal { trial.goals.push(breach) } else { trial.guards.push(!breach) }
+    }
+    let (rules, trials): (Vec<_>, Vec<_>) = trials.into_iter().unzip();
+    let verdicts = try_each(&cnf, &trials, Budget { effort: TRIAL_EFFORT, ..Budget::UNLIMITED });
+    let has_goal = trials.iter().map(|trial| !trial.goals.is_empty());
+    let broken = rules.into_iter().zip(verdicts.into_iter().zip(has_goal)).filter(|&(_, both)| both == (true, true));
+    broken.map(|(rule, _)| rule).collect()
+}
+
+fn remembered<T: Clone>(memory: &RwLock<FxHashMap<Part, T>>, part: Part, work: impl FnOnce(&Part) -> T) -> T {
+    if let Some(known) = memory.read().expect("no thread panics").get(&part) {
+        return known.clone();
+    }
+    let answer = work(&part);
+    memory.write().expect("no thread panics").insert(part, answer.clone());
+    answer
 }
