@@ -7,6 +7,7 @@ use npyz::{DType, NpyFile, Order, TypeChar};
 use rustc_hash::FxHashMap;
 use safetensors::{Dtype, SafeTensors};
 
+use super::binary::floats_from_bytes;
 use super::json::problem;
 use super::table;
 use crate::diagnostic::{Diagnostic, Error, Place, Result, counted, listed};
@@ -144,7 +145,7 @@ fn safetensors(bytes: &[u8]) -> Array {
 pub fn tensor(file: &SafeTensors, name: &str) -> Array {
     let view = file.tensor(name).map_err(|_| format!("it has no tensor `{name}`"))?;
     let numbers = match view.dtype() {
-        Dtype::F32 => view.data().as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)).collect(),
+        Dtype::F32 => floats_from_bytes(view.data()),
         Dtype::F64 => view.data().as_chunks().0.iter().map(|&bytes| f64::from_le_bytes(bytes) as f32).collect(),
         Dtype::F16 => view.data().as_chunks().0.iter().map(|&bytes| half::f16::from_le_bytes(bytes).into()).collect(),
         Dtype::BF16 => view.data().as_chunks().0.iter().map(|&bytes| half::bf16::from_le_bytes(bytes).into()).collect(),

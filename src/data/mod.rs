@@ -1,6 +1,8 @@
 //! Examples from their file formats, and the view of them that rules are grounded on.
 
 #[cfg(feature = "neural")]
+pub mod binary;
+#[cfg(feature = "neural")]
 pub mod features;
 mod json;
 mod labels;

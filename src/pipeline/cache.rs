@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{env, fs};
 
+use crate::data::binary::{checked, checksum};
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::progress::Progress;
 use crate::source::Span;
@@ -21,9 +22,7 @@ fn path(name: &str) -> Option<PathBuf> {
 
 /// A damaged entry counts as missing.
 pub fn read(name: &str) -> Option<Vec<u8>> {
-    let mut bytes = fs::read(path(name)?).ok()?;
-    let checksum = bytes.split_off(bytes.len().checked_sub(4)?);
-    (checksum == crc32fast::hash(&bytes).to_le_bytes()).then_some(bytes)
+    checked(fs::read(path(name)?).ok()?)
 }
 
 /// A cache that cannot be written costs only time, so that is no error.
@@ -33,7 +32,7 @@ pub fn write(name: &str, bytes: &[u8]) {
         fs::create_dir_all(folder)?;
         let mut file = tempfile::NamedTempFile::new_in(folder)?;
         file.write_all(bytes)?;
-        file.write_all(&crc32fast::hash(bytes).to_le_bytes())?;
+        file.write_all(&checksum(bytes))?;
         Ok(file.persist(path).map(drop)?)
     };
     let _ = path(name).map(store);

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::fingerprint::Fingerprint;
 use super::folder::{CHECKPOINT, Destination};
+use crate::data::binary::{checked, checksum, floats_from_bytes, floats_to_bytes};
 use crate::diagnostic::{Code, Diagnostic, Error, Result};
 use crate::neural::{Books, Epoch, Snapshot};
 use crate::progress::Progress;
@@ -49,15 +50,12 @@ impl<'a> Checkpoints<'a> {
             (destination.folder.join(CHECKPOINT), Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX));
         let mut this =
             Self { destination, run, resumed: None, choice: None, period, last: Instant::now(), has_progress: false };
-        if !path.exists() || destination.replaces_checkpoint() {
+        let saved = (path.exists() && !destination.replaces_checkpoint()).then(|| read(&path)).transpose()?;
+        let Some((header, mut numbers)) = saved.filter(|(header, _)| destination.is_resumed || header.books.is_some())
+        else {
             this.write(None)?;
             return Ok(this);
-        }
-        let (header, mut numbers) = read(&path)?;
-        if !destination.is_resumed && header.books.is_none() {
-            this.write(None)?;
-            return Ok(this);
-        }
+        };
         if !destination.is_resumed {
             let error = Diagnostic::error(
                 Code::File,
@@ -116,8 +114,8 @@ impl<'a> Checkpoints<'a> {
         };
         let mut bytes = serde_json::to_vec(&header).expect("the header is plain data");
         bytes.push(b'\n');
-        bytes.extend(learner.iter().chain(&kept).flat_map(|number| number.to_le_bytes()));
-        bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
+        bytes.extend(floats_to_bytes(learner.iter().chain(&kept)));
+        bytes.extend(checksum(&bytes));
         self.destination.replace(CHECKPOINT, &bytes)?;
         self.has_progress |= header.books.is_some();
         Ok(())
@@ -127,12 +125,11 @@ impl<'a> Checkpoints<'a> {
 fn read(path: &Path) -> Result<(Header, Vec<f32>)> {
     let bytes = fs::read(path).map_err(|error: io::Error| Diagnostic::io(path, "read", &error))?;
     let parse = || {
-        let (content, _) =
-            bytes.split_last_chunk().filter(|(content, sum)| crc32fast::hash(content).to_le_bytes() == **sum)?;
+        let content = checked(bytes)?;
         let (header, numbers) = content.split_at(content.iter().position(|&byte| byte == b'\n')? + 1);
         let header =
             serde_json::from_slice::<Header>(header).ok().filter(|header| header.format_version == FORMAT_VERSION)?;
-        Some((header, numbers.as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)).collect()))
+        Some((header, floats_from_bytes(numbers)))
     };
     parse().ok_or_else(|| {
         let error =

@@ -6,6 +6,7 @@ use safetensors::tensor::{Dtype, SafeTensors, TensorView};
 use serde::{Deserialize, Serialize};
 
 use crate::check::program::Program;
+use crate::data::binary::{floats_from_bytes, floats_to_bytes};
 use crate::data::text::{self, Field, Format, Texts};
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::pipeline::Explanation;
@@ -56,7 +57,7 @@ impl TopicModel {
     }
 
     pub(super) fn save(&self, destination: &Destination, others: &[(String, Vec<u8>)]) -> Result<()> {
-        let bytes: Vec<_> = self.word_counts.iter().flat_map(|count| count.to_le_bytes()).collect();
+        let bytes = floats_to_bytes(&self.word_counts);
         let view = TensorView::new(Dtype::F32, vec![self.priors.word_count, self.priors.topic_count()], &bytes)
             .expect("the bytes match the shape");
         let weights = safetensors::serialize([(Self::TENSOR, view)], None).expect("the tensor is well formed");
@@ -81,7 +82,7 @@ impl TopicModel {
             && details.spellings.as_ref().is_none_or(|spellings| spellings.len() == words)
             && details.alpha.iter().chain(&details.beta).all(|&prior| prior > 0.0);
         let view = view.filter(|_| fits).ok_or_else(|| saved.mismatch())?;
-        let word_counts = view.data().as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)).collect();
+        let word_counts = floats_from_bytes(view.data());
         let priors = Priors { alpha: details.alpha.clone(), beta: details.beta.clone(), word_count: words };
         Ok(Self { program, lexicon, priors, word_counts, details, origin })
     }

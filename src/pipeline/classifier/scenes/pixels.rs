@@ -7,6 +7,7 @@ use image::imageops::{FilterType, crop_imm, resize};
 use indexmap::IndexSet;
 
 use super::features::union;
+use crate::data::binary::{floats_from_bytes, floats_to_bytes};
 use crate::data::photograph_file;
 use crate::data::scenes::Scene;
 use crate::diagnostic::{Code, Diagnostic, Result};
@@ -64,15 +65,15 @@ impl Pixels {
                 let features = self.compute(&file, &boxes, is_relative).map_err(|cause| {
                     Diagnostic::error(Code::Data, path.as_path(), format!("cannot use `{}`: {cause}", path.display()))
                 })?;
-                let bytes: Vec<_> = features.into_iter().flat_map(f32::to_le_bytes).collect();
+                let bytes = floats_to_bytes(&features);
                 cache::write(&entry, &bytes);
                 bytes
             }
         };
-        let numbers = |place: usize| {
-            bytes.as_chunks().0[place * ResNet::WIDTH..][..ResNet::WIDTH].iter().map(|&bytes| f32::from_le_bytes(bytes))
-        };
-        Ok(places.into_iter().map(|place| numbers(place).collect()).collect())
+        Ok(places
+            .into_iter()
+            .map(|place| floats_from_bytes(&bytes[4 * ResNet::WIDTH * place..][..4 * ResNet::WIDTH]))
+            .collect())
     }
 
     /// Relative boxes are in shares of the photograph's width and height.
