@@ -4,12 +4,14 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use rayon::prelude::*;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Example;
 use crate::check::program::Program;
 use crate::diagnostic::Result;
+use crate::ground::Part;
 use crate::pipeline::{Cut, too_large_part};
-use crate::reason::{Catalog, Entry};
+use crate::reason::{Catalog, CompiledPart, Entry};
 
 pub struct Shelf {
     pub id: u64,
@@ -36,25 +38,41 @@ impl Shelf {
 
     /// A part that is too large stays without a circuit.
     pub fn entries(&self, program: &Program, examples: &[&Example]) -> Vec<Arc<Entry>> {
-        let mut seen = rustc_hash::FxHashSet::default();
-        let is_new = |example: &&&Example| self.entry(example).is_none() && seen.insert(std::ptr::from_ref(**example));
-        let new: Vec<_> = examples.iter().filter(is_new).collect();
-        if !new.is_empty() {
-            let cut = |example: &&&Example| self.cut.apply(program, &example.grounding, false);
-            let parts = if let [only] = &new[..] { vec![cut(only)] } else { new.par_iter().map(cut).collect() };
-            let mut shared = self.catalog.lock().unwrap_or_else(PoisonError::into_inner);
-            let catalog = Arc::make_mut(&mut shared);
-            for (example, occurrences) in new.iter().zip(parts) {
-                let entry = Arc::new(catalog.add(example.grounding.layout.clone(), occurrences));
-                example.entries.lock().unwrap_or_else(PoisonError::into_inner).push((self.id, entry));
-            }
-            if self.cut == Cut::Instances {
-                catalog.relax();
-            } else {
-                catalog.compile_on_this_thread(program.settings.train.budget());
-            }
+        if let Some(known) = examples.iter().map(|example| self.entry(example)).collect() {
+            return known;
         }
+        let mut seen = FxHashSet::default();
+        let is_new = |example: &&Example| self.entry(example).is_none() && seen.insert(std::ptr::from_ref(*example));
+        self.file(program, &examples.iter().copied().filter(is_new).collect::<Vec<_>>());
         examples.iter().map(|example| self.entry(example).expect("each was just filed")).collect()
+    }
+
+    /// The slow work comes before the lock is taken. One example stays on its thread, which may be outside any pool.
+    fn file(&self, program: &Program, examples: &[&Example]) {
+        fn each<T: Sync, R: Send>(is_alone: bool, items: &[T], work: impl Fn(&T) -> R + Send + Sync) -> Vec<R> {
+            if is_alone { items.iter().map(work).collect() } else { items.par_iter().map(work).collect() }
+        }
+        let (is_alone, is_relaxed, known) = (examples.len() < 2, self.cut == Cut::Instances, self.catalog());
+        let occurrences = each(is_alone, examples, |example| self.cut.apply(program, &example.grounding, false));
+        let parts = occurrences.iter().flatten().map(|occurrence| &occurrence.part);
+        let unknown: Vec<_> =
+            FxHashSet::from_iter(parts.filter(|part| !is_relaxed && !known.has(part))).into_iter().collect();
+        // A snapshot that is still held would make the catalog be copied.
+        drop(known);
+        let compile = |&part: &&Part| (part.clone(), CompiledPart::new(part, program.settings.train.budget()));
+        let mut compiled: FxHashMap<_, _> = each(is_alone, &unknown, compile).into_iter().collect();
+
+        let mut shared = self.catalog.lock().unwrap_or_else(PoisonError::into_inner);
+        let catalog = Arc::make_mut(&mut shared);
+        for (example, occurrences) in examples.iter().zip(occurrences) {
+            let entry = Arc::new(catalog.add(example.grounding.layout.clone(), occurrences));
+            example.entries.lock().unwrap_or_else(PoisonError::into_inner).push((self.id, entry));
+        }
+        if is_relaxed {
+            catalog.relax();
+        } else {
+            catalog.adopt(|part| compiled.remove(part).expect("what is new now was new before"));
+        }
     }
 
     pub fn require_circuits(&self, program: &Program, entries: &[Arc<Entry>]) -> Result<()> {

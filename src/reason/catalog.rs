@@ -96,9 +96,13 @@ impl Catalog {
         self.compiled.par_extend(waiting.map(|index| CompiledPart::new(&self.parts[index], budget)));
     }
 
-    /// For a caller that holds a lock.
-    pub fn compile_on_this_thread(&mut self, budget: Budget) {
-        self.compiled.extend(self.parts[self.compiled.len()..].iter().map(|part| CompiledPart::new(part, budget)));
+    pub fn has(&self, part: &Part) -> bool {
+        self.parts.contains(part)
+    }
+
+    /// Gives the parts added since the last call the circuits that `find` has for them.
+    pub fn adopt(&mut self, find: impl FnMut(&Part) -> Result<CompiledPart, Exhausted>) {
+        self.compiled.extend(self.parts[self.compiled.len()..].iter().map(find));
     }
 
     /// Like [`compile`](Self::compile), but gives up at the first part that is too large.
@@ -119,11 +123,10 @@ impl Catalog {
 
     /// Gives the parts added since the last call their product-logic stand-ins instead.
     pub fn relax(&mut self) {
-        let relax = |part: &Part| CompiledPart {
-            arithmetic: fuzzy::relax(part),
-            penalties: part.soft_constraints().map(|(_, cost)| cost.weight()).collect(),
-        };
-        self.compiled.extend(self.parts[self.compiled.len()..].iter().map(relax).map(Ok));
+        self.adopt(|part| {
+            let penalties = part.soft_constraints().map(|(_, cost)| cost.weight()).collect();
+            Ok(CompiledPart { arithmetic: fuzzy::relax(part), penalties })
+        });
     }
 
     /// The weights of a part's penalties: from `weights`, by rule, if they are being learned.
