@@ -161,11 +161,15 @@ impl<'p> Grounder<'p> {
         if evaluator.is_exhausted() { Err(self.too_large(rule, example).into()) } else { Ok(()) }
     }
 
+    /// How many bindings all the rule's variables have together, before any is ruled out.
+    pub fn combinations(&self, rule: &Rule, example: &dyn Example) -> f64 {
+        rule.variables.iter().map(|variable| self.program.range(variable.sort, example) as f64).product()
+    }
+
     fn too_large(&self, rule: &Rule, example: &dyn Example) -> Diagnostic {
-        let sizes = rule.variables.iter().map(|variable| self.program.range(variable.sort, example) as f64);
         let message = format!("the rule `{}` is too large to ground in {}", rule.name, example.describe());
         Diagnostic::error(Code::Limit, &rule.span, message)
-            .label(&rule.span, format!("its variables have about {:.0e} combinations", sizes.product::<f64>()))
+            .label(&rule.span, format!("its variables have about {:.0e} combinations", self.combinations(rule, example)))
             .help(format!(
                 "use fewer variables, or restrict them with `in`; for one example a rule may visit {MAX_BINDINGS} bindings and keep {MAX_ATOMS} atoms"
             ))

@@ -12,6 +12,9 @@ use crate::diagnostic::{Code, Diagnostic, Result, counted, listed};
 use crate::ground::{Grounder, Grounding};
 use crate::reason::Judge;
 
+/// A rule with no more bindings than this is far inside the limits of grounding.
+const SURELY_SMALL: f64 = 10_000.0;
+
 /// What the examples have shown about one rule so far.
 #[derive(Default)]
 struct Signs {
@@ -28,7 +31,14 @@ pub fn check(program: &Program, examples: &[&dyn Example]) -> Vec<Diagnostic> {
     let (grounder, judge) = (Grounder::new(program), Judge::new(program));
     let signs: Vec<_> = program.rules.iter().map(|_| Signs::default()).collect();
     let examine = |example: &&dyn Example| -> Result<Vec<Vec<RuleId>>> {
-        let grounding = grounder.ground(*example)?;
+        // A weighted rule that is known to do something can only still turn out too large.
+        let is_open = |id: RuleId| {
+            let rule = &program.rules[id];
+            rule.is_hard()
+                || !signs[id.index()].can_break.load(Relaxed)
+                || grounder.combinations(rule, *example) > SURELY_SMALL
+        };
+        let grounding = grounder.ground_only(*example, is_open)?;
         grounding
             .refutations
             .iter()
