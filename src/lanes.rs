@@ -1,5 +1,7 @@
 //! Arithmetic that compiles to vector instructions, inside [`vectorised`]. It gives the same bits on any CPU.
 
+use std::ops::{Add, Mul};
+
 const LANES: usize = 8;
 
 /// Runs `work` with the widest vectors that this CPU has. Only code that is inlined into it gains.
@@ -10,24 +12,38 @@ pub fn vectorised<T>(work: impl FnOnce() -> T) -> T {
 
 /// Several running results, since one would wait on itself at every step.
 #[inline(always)]
-fn fold(numbers: &[f64], start: f64, combine: impl Fn(f64, f64) -> f64) -> f64 {
-    let ((chunks, rest), mut lanes) = (numbers.as_chunks::<LANES>(), [start; LANES]);
-    for chunk in chunks {
+fn fold<T: Copy, U: Copy>(pairs: (&[T], &[U]), start: T, term: impl Fn(T, U) -> T, combine: impl Fn(T, T) -> T) -> T {
+    let ((left, left_rest), (right, right_rest)) = (pairs.0.as_chunks::<LANES>(), pairs.1.as_chunks::<LANES>());
+    let mut lanes = [start; LANES];
+    for (left, right) in left.iter().zip(right) {
         for lane in 0..LANES {
-            lanes[lane] = combine(lanes[lane], chunk[lane]);
+            lanes[lane] = combine(lanes[lane], term(left[lane], right[lane]));
         }
     }
-    lanes.iter().chain(rest).fold(start, |result, &number| combine(result, number))
+    let rest = left_rest.iter().zip(right_rest).map(|(&left, &right)| term(left, right));
+    lanes.into_iter().chain(rest).fold(start, combine)
 }
 
 #[inline(always)]
-pub fn sum(numbers: &[f64]) -> f64 {
-    fold(numbers, 0.0, |sum, number| sum + number)
+pub fn sum<T: Copy + Default + Add<Output = T>>(numbers: &[T]) -> T {
+    fold((numbers, numbers), T::default(), |number, _| number, T::add)
+}
+
+/// The inner product of two lists of one length.
+#[inline(always)]
+pub fn dot<T: Copy + Default + Add<Output = T> + Mul<Output = T>>(left: &[T], right: &[impl Copy + Into<T>]) -> T {
+    fold((left, right), T::default(), |left, right| left * right.into(), T::add)
 }
 
 #[inline(always)]
 pub fn max(numbers: &[f64]) -> f64 {
-    fold(numbers, f64::NEG_INFINITY, |top, number| if number > top { number } else { top })
+    fold((numbers, numbers), f64::NEG_INFINITY, |number, _| number, |top, it| if it > top { it } else { top })
+}
+
+/// Adds to as many of `sums` as there are `terms`.
+#[inline(always)]
+pub fn add(sums: &mut [f32], terms: &[f32]) {
+    sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
 }
 
 /// e^x for x up to 709, within a few units in the last place. Below −708 it is zero.

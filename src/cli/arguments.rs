@@ -20,7 +20,7 @@ pub struct Arguments {
     #[arg(long, global = true)]
     pub json: bool,
 
-    /// Where networks run; `auto` takes a GPU if the build and the machine have one
+    /// Where networks run; `auto` takes a GPU, if there is one, for pixels and wide layers
     #[arg(long, global = true, value_enum, default_value_t = DeviceName::Auto)]
     pub device: DeviceName,
 

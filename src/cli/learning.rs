@@ -120,7 +120,7 @@ pub fn execute(command: &Command, device: DeviceName, terminal: &Terminal) -> Re
         DeviceName::Cpu => DeviceChoice::Cpu,
         DeviceName::Cuda => DeviceChoice::Cuda,
     };
-    let device = &Device::choose(choice, terminal)?;
+    let device = &Device::choose(choice)?;
     match command {
         Command::Train(options) => train(options, device, terminal),
         Command::Predict { input, raw, top } => {
@@ -164,7 +164,7 @@ fn evaluate(input: &Input, device: &Device, terminal: &Terminal) -> Result<()> {
     stopwatch.lap("load");
     let evaluation = model.evaluate_file(&input.file(), terminal)?;
     stopwatch.lap("evaluate");
-    let mut result = json!({ "device": device.name, "seconds": stopwatch.seconds });
+    let mut result = json!({ "device": model.device(), "seconds": stopwatch.seconds });
     if let (Some(result), serde_json::Value::Object(more)) = (result.as_object_mut(), json!(evaluation)) {
         result.extend(more);
     }

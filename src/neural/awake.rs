@@ -1,6 +1,7 @@
-//! Keeps a second thread from falling asleep between steps, since waking it takes a tenth of a step.
+//! Keeps a second thread from falling asleep between steps, which are too short to wait for it to wake.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 /// How long it waits for work. Ending by itself means that no thread can be stuck in it.
@@ -29,4 +30,30 @@ impl Awake {
             }
         });
     }
+}
+
+/// Like [`rayon::join`], but the caller stays awake while it waits for the other thread.
+pub fn join(first: impl FnOnce() + Send, second: impl FnOnce() + Send) {
+    let is_busy = AtomicBool::new(false);
+    let wait = || {
+        first();
+        let start = Instant::now();
+        while is_busy.load(Relaxed) && start.elapsed() < PATIENCE {
+            std::hint::spin_loop();
+        }
+    };
+    rayon::join(wait, || {
+        is_busy.store(true, Relaxed);
+        second();
+        is_busy.store(false, Relaxed);
+    });
+}
+
+/// Shares `items` among threads in that way.
+pub fn for_each<T: Send>(items: &mut [T], work: &(impl Fn(&mut T) + Sync)) {
+    if items.len() < 2 {
+        return items.iter_mut().for_each(work);
+    }
+    let (first, second) = items.split_at_mut(items.len() / 2);
+    join(|| for_each(first, work), || for_each(second, work));
 }

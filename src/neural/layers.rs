@@ -1,7 +1,7 @@
 //! Building blocks. Their first weights are drawn on the host, so they are the same on any device.
 
 use burn::module::{Module, Param};
-use burn::tensor::{Device, Tensor, TensorData};
+use burn::tensor::{Device, Int, Tensor, TensorData};
 use rand::RngExt;
 
 use super::sparse::Rows;
@@ -16,6 +16,20 @@ const LEARNED_DIMENSION: usize = 64;
 pub fn matrix(numbers: Vec<f32>, columns: usize, device: &Device) -> Tensor<2> {
     let rows = numbers.len() / columns;
     Tensor::from_data(TensorData::new(numbers, [rows, columns]), device)
+}
+
+pub fn integers(numbers: Vec<i32>, device: &Device) -> Tensor<1, Int> {
+    let length = numbers.len();
+    Tensor::from_data(TensorData::new(numbers, [length]), device)
+}
+
+/// On a GPU only wide layers gain from tensor cores, so the others keep the CPU's precision.
+pub fn product(inputs: Tensor<2>, weights: Tensor<2>) -> Tensor<2> {
+    #[cfg(feature = "kernels")]
+    if weights.shape().num_elements() < super::device::WIDE_LAYER {
+        return super::precise::product(inputs, weights);
+    }
+    inputs.matmul(weights)
 }
 
 pub fn numbers(tensor: Tensor<2>) -> Vec<f32> {
@@ -47,7 +61,7 @@ impl Dense {
     }
 
     pub fn forward(&self, input: Tensor<2>) -> Tensor<2> {
-        input.matmul(self.weight.val()) + self.bias.val()
+        product(input, self.weight.val()) + self.bias.val()
     }
 }
 

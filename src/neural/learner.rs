@@ -8,7 +8,7 @@ use super::fused::Fused;
 use super::host_loss::BatchLoss;
 use super::loss::LogicLoss;
 use super::mlp::Mlp;
-use super::optimiser::{Optimiser, Update, gradient, map_weights};
+use super::optimiser::{Optimiser, Update, map_weights};
 use crate::reason::Beliefs;
 
 #[derive(Clone, Copy)]
@@ -56,8 +56,7 @@ impl Learner for InBurn {
         let logits = self.mlp.logits(batch, Some(masks));
         let beliefs = if wants_beliefs { batch.beliefs(&logits) } else { Vec::new() };
         if let Some(loss) = loss.logic.total(loss.logic_weight, loss.weights, batch, &logits) {
-            let gradient = gradient(&self.mlp.network, &loss);
-            self.mlp.network = self.optimiser.descend_along(update, self.mlp.network.clone(), vec![gradient]);
+            self.mlp.network = self.optimiser.descend_by(update, self.mlp.network.clone(), &loss);
             self.total_loss = Some(self.total_loss.take().into_iter().fold(loss.inner(), |sum, earlier| sum + earlier));
         }
         beliefs

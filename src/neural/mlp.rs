@@ -1,16 +1,14 @@
 //! The target model: a multilayer perceptron with one head for each `predict`.
 
-use burn::module::{Module, Param};
+use burn::module::Module;
+use burn::tensor::Tensor;
 use burn::tensor::activation::relu;
-use burn::tensor::{Tensor, TensorData};
-use rayon::prelude::*;
-use safetensors::tensor::{Dtype, SafeTensors, TensorView};
 use serde::{Deserialize, Serialize};
 
 use super::Device;
 use super::batch::{Batch, Sample};
 use super::dropout::Masks;
-use super::layers::{Dense, VectorTable, Vectors, Weights, matrix, numbers, projection};
+use super::layers::{Dense, VectorTable, Vectors, Weights, matrix, product, projection};
 use super::optimiser::map_weights;
 use super::sparse::Rows;
 use crate::random::Stream;
@@ -29,7 +27,7 @@ pub struct Architecture {
 
 impl Architecture {
     /// From the features through the hidden layers to the logits.
-    fn widths(&self) -> Vec<usize> {
+    pub(super) fn widths(&self) -> Vec<usize> {
         [&[self.features], self.hidden.as_slice(), &[self.heads.iter().sum()]].concat()
     }
 
@@ -61,7 +59,7 @@ pub(super) struct ClassInput {
 pub struct Mlp {
     pub architecture: Architecture,
     pub(super) network: Network,
-    pub(super) device: Device,
+    pub(crate) device: Device,
 }
 
 impl Mlp {
@@ -92,12 +90,11 @@ impl Mlp {
             rows += sample.inputs.rows;
             rows < rows_at_once || std::mem::take(&mut rows) == 0
         });
-        let beliefs = |batch: Batch| batch.beliefs(&frozen.logits(&batch, None));
-        let batches = batches.map(|samples| Batch::new(samples.to_vec()));
-        match self.device.is_gpu() {
-            true => batches.flat_map(beliefs).collect(),
-            false => batches.collect::<Vec<_>>().into_par_iter().flat_map_iter(beliefs).collect(),
-        }
+        let beliefs = |samples: &[&Sample]| {
+            let batch = Batch::new(samples.to_vec());
+            batch.beliefs(&frozen.logits(&batch, None))
+        };
+        self.device.map(batches.collect(), beliefs).into_iter().flatten().collect()
     }
 
     /// All that training changes, as one list.
@@ -143,54 +140,6 @@ impl Mlp {
             heads => units.split_with_sizes(heads.to_vec(), 1),
         }
     }
-
-    pub fn to_safetensors(&self) -> Vec<u8> {
-        let mut network = self.network.valid();
-        let table = network.classes.as_ref().map(|classes| ("classes.vectors".to_owned(), classes.vectors.table()));
-        let prior = network.prior.clone().map(|prior| ("prior".to_owned(), prior));
-        let tensors =
-            network.named_weights().into_iter().map(|(name, weights)| (name, weights.val())).chain(table).chain(prior);
-        let bytes = |tensor| numbers(tensor).into_iter().flat_map(f32::to_le_bytes).collect::<Vec<_>>();
-        let stored: Vec<_> = tensors.map(|(name, tensor)| (name, tensor.dims().to_vec(), bytes(tensor))).collect();
-        let views = stored.iter().map(|(name, shape, bytes)| {
-            (name, TensorView::new(Dtype::F32, shape.clone(), bytes).expect("the bytes match the shape"))
-        });
-        safetensors::serialize(views, None).expect("the tensors are well formed")
-    }
-
-    /// Fails with what is wrong with the file.
-    pub fn from_safetensors(architecture: Architecture, bytes: &[u8], device: &Device) -> Result<Self, String> {
-        let file = SafeTensors::deserialize(bytes).map_err(|error| error.to_string())?;
-        let tensor = |name: &str, shape: [usize; 2]| {
-            let view = file.tensor(name).map_err(|error| error.to_string())?;
-            if view.dtype() != Dtype::F32 || view.shape() != shape || shape.contains(&0) {
-                return Err(format!("`{name}` is {:?} {:?}, not F32 {shape:?}", view.dtype(), view.shape()));
-            }
-            let numbers: Vec<_> = view.data().as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)).collect();
-            Ok(Tensor::from_data(TensorData::new(numbers, shape), &device.recording()))
-        };
-        let weights = |name: &str, shape| tensor(name, shape).map(Param::from_tensor);
-        let widths = architecture.widths();
-        let classes = architecture.classes.map(|(count, dimension)| {
-            Ok::<_, String>(ClassInput {
-                vectors: Vectors::fixed(tensor("classes.vectors", [count, dimension])?),
-                subject: weights("classes.subject", [dimension, widths[1]])?,
-                object: weights("classes.object", [dimension, widths[1]])?,
-            })
-        });
-        let layers = widths.windows(2).enumerate().map(|(index, pair)| {
-            Ok(Dense {
-                weight: weights(&format!("layers.{index}.weight"), [pair[0], pair[1]])?,
-                bias: weights(&format!("layers.{index}.bias"), [1, pair[1]])?,
-            })
-        });
-        let network = Network {
-            classes: classes.transpose()?,
-            layers: layers.collect::<Result<_, String>>()?,
-            prior: file.tensor("prior").is_ok().then(|| tensor("prior", [1, widths[widths.len() - 1]])).transpose()?,
-        };
-        Ok(Self { architecture, network, device: device.clone() })
-    }
 }
 
 impl Network {
@@ -215,7 +164,7 @@ impl ClassInput {
             let vectors = Rows::gather(present.classes).times(table.clone());
             let vectors =
                 masks.iter().flat_map(|masks| &masks.classes[end]).fold(vectors, |vectors, mask| mask.apply(vectors));
-            Rows::gather(present.places).times(vectors.matmul(weights.val()))
+            Rows::gather(present.places).times(product(vectors, weights.val()))
         });
         subject + object
     }

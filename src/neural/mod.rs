@@ -9,12 +9,17 @@ pub mod embedder;
 pub mod entail;
 mod fused;
 pub mod host_loss;
+#[cfg(feature = "kernels")]
+mod launch;
 mod layers;
 mod learner;
 mod loss;
 mod mlp;
+mod mlp_file;
 mod optimiser;
 mod outside;
+#[cfg(feature = "kernels")]
+mod precise;
 mod resnet;
 mod rule_weights;
 mod sparse;

@@ -53,6 +53,11 @@ pub struct InputFile {
 
 /// A model applied to files.
 pub trait Predictor {
+    /// Where its network runs.
+    fn device(&self) -> &'static str {
+        Device::cpu().name
+    }
+
     /// Hands `emit` JSON Lines, in the order of the input.
     fn predict_file(
         &mut self,
@@ -77,6 +82,7 @@ pub fn train(
     let mut stopwatch = Stopwatch::start();
     let project = &Project::open(request)?;
     stopwatch.lap("check");
+    let device = &device.for_model(&project.program.settings, progress);
     let (data, run) = (project.require_data()?, Fingerprint::new(project, request, device.name));
     if destination.is_finished(&run)? {
         return Ok(Results::Finished { model: destination.folder.clone() });

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::support::{Folder, repository, request};
 
-const FORMS: [&[&str]; 7] = [
+pub const FORMS: [&[&str]; 7] = [
     &["train.logic=conditioned"],
     &["train.logic=fuzzy"],
     &["train.logic=none"],
@@ -19,12 +19,12 @@ const FORMS: [&[&str]; 7] = [
 ];
 
 /// The shipped example, on its test images, which have detections.
-fn street(form: &[&str]) -> Project {
+pub fn street(form: &[&str]) -> Project {
     let overrides = [form, &["data.train=test.jsonl", "train.labelled=0.5", "model.hidden=6"]].concat();
     Project::open(&request(&repository("examples/street/rules.lensr"), &overrides)).unwrap()
 }
 
-fn prepare<'a>(project: &'a Project, device: &Device) -> (Training<'a, SceneTask>, Option<Embedder>, Mlp) {
+pub fn prepare<'a>(project: &'a Project, device: &Device) -> (Training<'a, SceneTask>, Option<Embedder>, Mlp) {
     let training = Training::prepare(project, device, &Silent, &mut Stopwatch::start()).unwrap();
     let (embedder, mlp) = (training.embedder(device, &Silent).unwrap(), training.network(device).unwrap());
     (training, embedder, mlp)
@@ -63,7 +63,7 @@ fn gradients_match_finite_differences() {
 }
 
 /// The weights after some steps of the whole job.
-fn trained_weights(rules: &str, overrides: &[&str], device: &Device) -> Vec<f32> {
+pub fn trained_weights(rules: &str, overrides: &[&str], device: &Device) -> Vec<f32> {
     let (folder, overrides) =
         (Folder::with(&[]), [&["train.epochs=1", "train.labelled=0.5", "train.rate=0.0005"], overrides].concat());
     let destination = Destination::at(&folder.path(""), false).unwrap();
@@ -71,6 +71,12 @@ fn trained_weights(rules: &str, overrides: &[&str], device: &Device) -> Vec<f32>
     let bytes = std::fs::read(folder.path("weights.safetensors")).unwrap();
     let (header, _) = safetensors::SafeTensors::read_metadata(&bytes).unwrap();
     bytes[8 + header..].as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)).collect()
+}
+
+/// Adam turns rounding error in a gradient near zero into a whole step, so a few weights may differ.
+pub fn assert_same_weights(found: &[f32], expected: &[f32], overrides: &[&str]) {
+    let close = found.iter().zip(expected).filter(|(found, expected)| (*found - *expected).abs() <= 2e-5).count();
+    assert!(expected.len() - close <= expected.len() / 200, "{overrides:?}: {close} of {} agree", expected.len());
 }
 
 #[test]
@@ -85,9 +91,7 @@ fn the_fused_steps_train_what_burn_trains() {
             let overrides = [form, &[hidden, more, "model.input_dropout=0.1", "train.logic_weight=0.5"]].concat();
             let [fused, unfused] =
                 [Device::cpu(), Device::cpu_unfused()].map(|device| trained_weights(rules, &overrides, &device));
-            // Adam turns rounding error in a gradient near zero into a whole step, so a few weights differ.
-            let apart = fused.iter().zip(&unfused).filter(|(fused, unfused)| (*fused - *unfused).abs() > 2e-5).count();
-            assert!(apart <= fused.len() / 200, "{rules} {overrides:?}: {apart} of {}", fused.len());
+            assert_same_weights(&fused, &unfused, &overrides);
         }
     }
 }
@@ -178,31 +182,4 @@ fn losses_above_a_thousand_and_their_gradients_are_right() {
         let (_, by_bias) = logic.gradients(1.0, &sure, &samples).remove(1);
         assert!(by_bias.iter().all(|found| (found - slope).abs() < 1e-4), "{by_bias:?}");
     }
-}
-
-#[cfg(feature = "cuda")]
-#[test]
-#[ignore = "needs a GPU"]
-fn cuda_matches_the_cpu() {
-    let gpu = Device::choose(lensr::neural::DeviceChoice::Cuda, &Silent).unwrap();
-    let mut worst = 0.0_f32;
-    // After a few steps the embedders still agree, which checks their backward passes too.
-    for (form, steps) in FORMS.into_iter().flat_map(|form| [(form, "embedder.steps=0"), (form, "embedder.steps=3")]) {
-        let project = street(&[form, &[steps]].concat());
-        let [expected, found] = [Device::cpu(), gpu.clone()].map(|device| {
-            let (training, embedder, mlp) = prepare(&project, &device);
-            let (logic, samples) =
-                (training.logic_loss(embedder.as_ref(), &device), training.samples[..32].iter().collect::<Vec<_>>());
-            [vec![("loss".to_owned(), vec![logic.value(0.5, &mlp, &samples)])], logic.gradients(0.5, &mlp, &samples)]
-                .concat()
-        });
-        let norm = |numbers: &mut dyn Iterator<Item = f32>| numbers.map(|number| number * number).sum::<f32>().sqrt();
-        let errors = expected.iter().zip(&found).map(|((_, expected), (_, found))| {
-            norm(&mut expected.iter().zip(found).map(|(a, b)| a - b)) / norm(&mut expected.iter().copied())
-        });
-        let error = errors.max_by(f32::total_cmp).unwrap();
-        println!("{form:?} {steps}: largest relative error {error:.1e}");
-        worst = [worst, error].into_iter().max_by(f32::total_cmp).unwrap();
-    }
-    assert!(worst < 5e-3);
 }

@@ -4,6 +4,8 @@ mod authoring;
 mod compiler;
 mod diagnostics;
 mod entailment;
+#[cfg(feature = "kernels")]
+mod gpu;
 mod lanes;
 mod layering;
 mod mining;

@@ -6,14 +6,17 @@
 //! A circuit is a run of integers: its numbers of groups and of values, its root, its number of
 //! levels, where each level starts and the last ends, and a record for each value. A record says
 //! whether the value is a sum, and where its operands start, its parents start, and they end.
-//! A job says where its circuit, groups, parameters (a scale, then penalties) and scratch start.
+//!
+//! A batch is a run of integers too. It starts with the jobs, each of which says where its circuit, groups, parameters
+//! (a scale, then penalties) and scratch start. A group says where its members start, and they end where the next
+//! group's do. A member is a position among the log probabilities.
 
-use burn::backend::tensor::{FloatTensor, IntTensor};
-use burn::backend::{Backend, Dispatch, TensorMetadata, backend_extension};
+use burn::backend::TensorMetadata;
+use burn::tensor::Int;
 use burn_cubecl::CubeBackend;
-use burn_cubecl::kernel::into_contiguous;
-use burn_cubecl::tensor::CubeTensor;
 use cubecl::prelude::*;
+
+use crate::neural::launch::{empty, raw, wrapped};
 
 pub const JOB_FIELDS: usize = 4;
 pub const RECORD_FIELDS: usize = 4;
@@ -21,86 +24,40 @@ pub const RECORD_FIELDS: usize = 4;
 /// Stands for the logarithm of zero, and unlike infinity can be subtracted from itself.
 const IMPOSSIBLE: f32 = -1e30;
 
-/// A column: the scaled flow of each group, then the scaled ln Z of each job.
+/// Takes the log probabilities and parameters, and the circuits and the batch. Returns a column beside the batch, with
+/// the scaled ln Z at the start of each job, and the scaled marginal at each member. The rest of it is unwritten.
 pub fn evaluate(
-    groups: burn::tensor::Tensor<2>,
-    parameters: burn::tensor::Tensor<2>,
-    circuits: burn::tensor::Tensor<1, burn::tensor::Int>,
-    jobs: burn::tensor::Tensor<1, burn::tensor::Int>,
+    floats: [burn::tensor::Tensor<2>; 2],
+    integers: [burn::tensor::Tensor<1, Int>; 2],
+    job_count: usize,
     scratch: usize,
 ) -> burn::tensor::Tensor<2> {
-    let (groups, parameters) = (groups.into_dispatch(), parameters.into_dispatch());
-    burn::tensor::Tensor::from_dispatch(Dispatch::circuit_flows(
-        groups,
-        parameters,
-        circuits.into_dispatch(),
-        jobs.into_dispatch(),
-        scratch,
-    ))
-}
-
-#[backend_extension(Cube: cfg(feature = "cuda"))]
-pub trait CircuitOps: Backend {
-    fn circuit_flows(
-        groups: FloatTensor<Self>,
-        parameters: FloatTensor<Self>,
-        circuits: IntTensor<Self>,
-        jobs: IntTensor<Self>,
-        scratch: usize,
-    ) -> FloatTensor<Self>;
-}
-
-impl CircuitOps for CubeBackend {
-    fn circuit_flows(
-        groups: FloatTensor<Self>,
-        parameters: FloatTensor<Self>,
-        circuits: IntTensor<Self>,
-        jobs: IntTensor<Self>,
-        scratch: usize,
-    ) -> FloatTensor<Self> {
-        let (client, job_count) = (groups.client.clone(), jobs.shape()[0] / JOB_FIELDS);
-        let column = |rows: usize| {
-            CubeTensor::new_contiguous(
-                client.clone(),
-                groups.device.clone(),
-                [rows, 1].into(),
-                client.empty(rows * size_of::<f32>()),
-                groups.dtype,
-            )
-        };
-        let (memory, output) = (column(scratch), column(groups.shape()[0] + job_count));
-        // About one thread for every 32 values of a circuit.
-        let threads = (scratch / job_count / 64).next_power_of_two().clamp(32, 512);
-        let [groups, parameters] = [groups, parameters].map(|tensor| into_contiguous(tensor).into_tensor_arg());
-        flows::launch(
-            &client,
-            CubeCount::Static(job_count as u32, 1, 1),
-            CubeDim::new_1d(threads as u32),
-            groups,
-            parameters,
-            circuits.into_tensor_arg(),
-            jobs.into_tensor_arg(),
-            memory.into_tensor_arg(),
-            output.clone().into_tensor_arg(),
-        );
-        output
-    }
+    let [logs, parameters] = floats.map(raw);
+    let [circuits, batch] = integers.map(|it| it.try_into_primitive::<CubeBackend>().expect("they are on the GPU"));
+    let (memory, output) = (empty(&logs, [scratch, 1]), empty(&logs, [batch.shape()[0], 1]));
+    // About one thread for every 32 values of a circuit.
+    let threads = CubeDim::new_1d((scratch / job_count / 64).next_power_of_two().clamp(32, 512) as u32);
+    let [logs, parameters, circuits, batch, memory, target] =
+        [logs, parameters, circuits, batch, memory, output.clone()].map(|tensor| tensor.into_tensor_arg());
+    let blocks = CubeCount::Static(job_count as u32, 1, 1);
+    flows::launch(&output.client, blocks, threads, logs, parameters, circuits, batch, memory, target);
+    wrapped(output)
 }
 
 #[cube(launch)]
 fn flows(
-    groups: &Tensor<f32>,
+    logs: &Tensor<f32>,
     parameters: &Tensor<f32>,
     circuits: &Tensor<i32>,
-    jobs: &Tensor<i32>,
+    batch: &Tensor<i32>,
     memory: &mut Tensor<f32>,
     output: &mut Tensor<f32>,
 ) {
     let (job, thread, threads) = (CUBE_POS_X as usize, UNIT_POS_X as usize, CUBE_DIM_X as usize);
-    let circuit = jobs[JOB_FIELDS * job] as usize;
-    let first_group = jobs[JOB_FIELDS * job + 1] as usize;
-    let first_parameter = jobs[JOB_FIELDS * job + 2] as usize;
-    let values = jobs[JOB_FIELDS * job + 3] as usize;
+    let circuit = batch[JOB_FIELDS * job] as usize;
+    let first_group = batch[JOB_FIELDS * job + 1] as usize;
+    let first_parameter = batch[JOB_FIELDS * job + 2] as usize;
+    let values = batch[JOB_FIELDS * job + 3] as usize;
     let group_count = circuits[circuit] as usize;
     let shares = values + circuits[circuit + 1] as usize;
     let root = circuits[circuit + 2] as usize;
@@ -111,7 +68,16 @@ fn flows(
 
     for input in range_stepped(thread, circuits[levels + 1] as usize, threads) {
         if input < group_count {
-            memory[values + input] = groups[(first_group + input) * groups.stride(0)];
+            let (start, end) = (batch[first_group + input] as usize, batch[first_group + input + 1] as usize);
+            let mut top = f32::new(IMPOSSIBLE);
+            for at in start..end {
+                top = f32::max(top, logs[batch[at] as usize * logs.stride(0)]);
+            }
+            let mut total = 0f32;
+            for at in start..end {
+                total += f32::exp(logs[batch[at] as usize * logs.stride(0)] - top);
+            }
+            memory[values + input] = f32::max(top + f32::ln(total), IMPOSSIBLE);
         } else {
             memory[values + input] = parameters[(first_parameter + 1 + input - group_count) * parameters.stride(0)];
         }
@@ -151,7 +117,7 @@ fn flows(
             let mut flow = 0f32;
             if value == root {
                 flow = scale;
-                output[groups.shape(0) + job] = scale * memory[values + root];
+                output[JOB_FIELDS * job] = scale * memory[values + root];
             }
             for at in circuits[record + 2] as usize..circuits[record + 3] as usize {
                 let parent = circuits[at] as usize;
@@ -163,7 +129,9 @@ fn flows(
             }
             memory[shares + value] = flow;
             if value < group_count {
-                output[first_group + value] = flow;
+                for at in batch[first_group + value] as usize..batch[first_group + value + 1] as usize {
+                    output[at] = flow * f32::exp(logs[batch[at] as usize * logs.stride(0)] - memory[values + value]);
+                }
             }
         }
     }

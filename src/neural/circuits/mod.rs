@@ -1,8 +1,8 @@
 //! ln Z as a differentiable function of a batch's log probabilities, on whichever device they are.
 
-#[cfg(feature = "cuda")]
+#[cfg(feature = "kernels")]
 mod gpu;
-#[cfg(feature = "cuda")]
+#[cfg(feature = "kernels")]
 mod resident;
 
 use burn::tensor::Tensor;
@@ -16,16 +16,16 @@ use crate::reason::{Beliefs, Catalog, Query, posteriors};
 /// A catalog whose parts are all compiled, ready for one device.
 pub struct Circuits<'a> {
     pub(super) catalog: &'a Catalog,
-    #[cfg(feature = "cuda")]
+    #[cfg(feature = "kernels")]
     resident: Option<resident::Resident>,
 }
 
 impl<'a> Circuits<'a> {
-    #[cfg_attr(not(feature = "cuda"), expect(unused_variables))]
+    #[cfg_attr(not(feature = "kernels"), expect(unused_variables))]
     pub fn new(catalog: &'a Catalog, device: &Device) -> Self {
         Self {
             catalog,
-            #[cfg(feature = "cuda")]
+            #[cfg(feature = "kernels")]
             resident: device.is_gpu().then(|| resident::Resident::upload(catalog, device)),
         }
     }
@@ -36,7 +36,7 @@ impl<'a> Circuits<'a> {
             .filter(|&example| scales[example] != 0.0 && !batch.samples[example].entry.placements.is_empty());
         let examples: Vec<_> = examples.collect();
         examples.first()?;
-        #[cfg(feature = "cuda")]
+        #[cfg(feature = "kernels")]
         if let Some(resident) = &self.resident {
             return Some(resident.log_z(self.catalog, batch, logs, &examples, scales, weights));
         }

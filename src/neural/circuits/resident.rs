@@ -1,12 +1,12 @@
 //! Circuits laid out for the GPU, where they stay for the whole of training.
 
-use burn::tensor::{Int, Tensor, TensorData};
+use burn::tensor::{Int, Tensor};
 
 use super::{gpu, with_slopes};
 use crate::circuit::{Arithmetic, Gate};
 use crate::neural::Device;
 use crate::neural::batch::Batch;
-use crate::neural::layers::matrix;
+use crate::neural::layers::{integers, matrix};
 use crate::neural::sparse::Rows;
 use crate::reason::Catalog;
 
@@ -23,7 +23,7 @@ impl Resident {
             starts.push(numbers.len());
             append(&part.arithmetic, part.penalties.len(), &mut numbers);
         }
-        Self { circuits: integers(numbers, &device.burn), starts }
+        Self { circuits: words(numbers, &device.burn), starts }
     }
 
     pub fn log_z(
@@ -36,7 +36,8 @@ impl Resident {
         weights: &[f64],
     ) -> Tensor<1> {
         let (mut members, mut jobs, mut parameters) = (Vec::new(), Vec::new(), Vec::new());
-        let (mut groups, mut scratch) = (0, 0);
+        let job_count: usize = examples.iter().map(|&example| batch.samples[example].entry.placements.len()).sum();
+        let (first_group, mut groups, mut scratch) = (gpu::JOB_FIELDS * job_count, 0, 0);
         for &example in examples {
             let entry = &batch.samples[example].entry;
             for placement in &entry.placements {
@@ -44,34 +45,33 @@ impl Resident {
                 catalog.for_each_value(&entry.layout, placement, |value, input| {
                     members.push((groups + input, batch.locate(example, value).1, 1.0))
                 });
-                jobs.extend([self.starts[placement.part.index()], groups, parameters.len(), scratch]);
+                jobs.extend([self.starts[placement.part.index()], first_group + groups, parameters.len(), scratch]);
                 parameters.push(scales[example] as f32);
                 parameters.extend(catalog.penalties(placement.part, weights).map(|weight| -weight as f32));
                 groups += part.arithmetic.input_count() - part.penalties.len();
                 scratch += 2 * part.arithmetic.value_count();
             }
         }
-        let inputs = Rows::from_entries(groups, members.iter().copied()).log_sum(logs);
-        let (device, job_count) = (self.circuits.device(), jobs.len() / gpu::JOB_FIELDS);
-        let output = gpu::evaluate(
-            inputs.clone().inner(),
-            matrix(parameters, 1, &device),
-            self.circuits.clone(),
-            integers(jobs, &device),
-            scratch,
-        );
-        let output = Tensor::<2>::from_inner(output);
-        with_slopes(inputs, output.clone().narrow(0, 0, groups)) + output.narrow(0, groups, job_count).sum()
+        let members = Rows::from_entries(groups, members.iter().copied());
+        let (first_member, mut packed) = (first_group + groups + 1, jobs);
+        packed.push(first_member);
+        (0..groups).for_each(|group| packed.push(packed[packed.len() - 1] + members.row(group).len()));
+        packed.extend((0..groups).flat_map(|group| members.row(group)).map(|&(position, _)| position as usize));
+        // One product gathers each position's slope, and in a last row the total.
+        let slopes = (first_member..packed.len()).map(|at| (packed[at], at, 1.0));
+        let total = (0..job_count).map(|job| (batch.value_count, gpu::JOB_FIELDS * job, 1.0));
+        let (gather, device) = (Rows::from_entries(batch.value_count + 1, slopes.chain(total)), self.circuits.device());
+        let floats = [logs.clone().inner(), matrix(parameters, 1, &device)];
+        let output = gpu::evaluate(floats, [self.circuits.clone(), words(packed, &device)], job_count, scratch);
+        let output = Tensor::<2>::from_inner(gather.times(output));
+        let total = output.clone().narrow(0, batch.value_count, 1).reshape([1]);
+        with_slopes(logs, output.narrow(0, 0, batch.value_count)) + total
     }
 }
 
-fn integers(numbers: Vec<usize>, device: &burn::tensor::Device) -> Tensor<1, Int> {
-    let numbers: Vec<_> = numbers
-        .into_iter()
-        .map(|number| i32::try_from(number).expect("the budget keeps circuits far smaller"))
-        .collect();
-    let length = numbers.len();
-    Tensor::from_data(TensorData::new(numbers, [length]), device)
+fn words(numbers: Vec<usize>, device: &burn::tensor::Device) -> Tensor<1, Int> {
+    let word = |number| i32::try_from(number).expect("the budget keeps circuits far smaller");
+    integers(numbers.into_iter().map(word).collect(), device)
 }
 
 /// Values are renumbered by depth, so that those of one level can be computed side by side.

@@ -5,7 +5,7 @@ use burn::tensor::activation::relu;
 use burn::tensor::{Device, Tensor};
 
 use super::graph::{Graph, Kind};
-use crate::neural::layers::{Weights, projection, uniform, weights};
+use crate::neural::layers::{Weights, product, projection, uniform, weights};
 use crate::neural::sparse::Rows;
 use crate::random::Rng;
 
@@ -82,7 +82,7 @@ impl Gcn {
                 .filter(|&kind| graph.counts[kind as usize] > 0);
             let project = |kind: Kind| {
                 let own = input.clone().narrow(0, graph.row((kind, 0)), graph.counts[kind as usize]);
-                own.matmul(layer[kind as usize % layer.len()].val())
+                product(own, layer[kind as usize % layer.len()].val())
             };
             nodes = adjacency.times(Tensor::cat(kinds.map(project).collect(), 0));
         }

@@ -3,21 +3,18 @@
 //! Once trained, an embedder is frozen and each circuit's vector is stored. The loss then reads
 //! only those vectors and the prediction's, never Z or a circuit.
 
-mod distance;
 mod encoder;
 mod gated;
 mod gcn;
 mod graph;
 mod paper;
-mod quiz;
-mod rounds;
 mod tree;
 mod worlds;
 
 use burn::tensor::Tensor;
 pub(super) use encoder::{Encoder, Triplets};
+pub use gated::Layered;
 pub(super) use graph::Graph;
-pub use rounds::Layered;
 use serde::Serialize;
 pub use worlds::Worlds;
 

@@ -17,7 +17,7 @@ use crate::data::scenes::CLASS;
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::ground::WorldVar;
 use crate::neural::batch::{Batch, Sample};
-use crate::neural::layers::{VectorTable, Vectors, numbers};
+use crate::neural::layers::{VectorTable, Vectors, numbers, product};
 use crate::neural::optimiser::Optimiser;
 use crate::neural::sparse::Rows;
 use crate::random::Rng;
@@ -235,7 +235,7 @@ impl Frozen {
         }
         let shape = [graph.leaf_count(), self.lexicon.size];
         let words = Rows::from_entries(shape[0] * shape[1], shares.iter().copied()).times(probabilities).reshape(shape);
-        let predictions = self.network.encoder.embed_leaves(&graph, words.matmul(self.network.words.table()));
+        let predictions = self.network.encoder.embed_leaves(&graph, product(words, self.network.words.table()));
         (predictions - Tensor::from_inner(formulas.times(self.formulas.clone()))).square().sum()
     }
 }

@@ -5,7 +5,7 @@ use burn::tensor::activation::{sigmoid, tanh};
 use burn::tensor::{Device, Tensor};
 
 use super::graph::{Graph, Kind};
-use crate::neural::layers::{Dense, Weights, projection, uniform, weights};
+use crate::neural::layers::{Dense, Weights, product, projection, uniform, weights};
 use crate::neural::sparse::Rows;
 use crate::random::Rng;
 
@@ -59,9 +59,9 @@ impl TreeLstm {
             edge_kinds.push([]);
             let (children, operators) = (edges.times(states.clone()), self.operators.val());
             let (hidden, cells) = (block(&children, 0), block(&children, 1));
-            let kept = sigmoid(edge_kinds.times(block(&operators, 3)) + hidden.clone().matmul(self.forget.val()));
+            let kept = sigmoid(edge_kinds.times(block(&operators, 3)) + product(hidden.clone(), self.forget.val()));
             let own = Rows::gather(level.iter().map(|(gate, _)| kind(gate.0))).times(operators.narrow(1, 0, 3 * UNITS));
-            let gates = own + sums.times(hidden).matmul(self.from_children.val());
+            let gates = own + product(sums.times(hidden), self.from_children.val());
             states = Tensor::cat(vec![states, state(gates, Some(sums.times(kept * cells)))], 0);
         }
         let roots = Rows::gather(graph.roots.iter().map(|&root| places[graph.row(root)]));

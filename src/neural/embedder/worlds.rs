@@ -2,9 +2,10 @@
 
 use rand::RngExt;
 use rand::seq::IndexedRandom;
+use rayon::prelude::*;
 
 use crate::ground::Part;
-use crate::random::Rng;
+use crate::random::{Rng, Stream};
 use crate::reason::{Catalog, CompiledPart, PartId};
 
 const GOOD_WORLDS: usize = 48;
@@ -18,12 +19,16 @@ pub struct Worlds<'a> {
     /// Worlds that keep the hard rules, drawn roughly by their weight. The first is the cheapest.
     good: Vec<World>,
     hard_cost: f64,
+    /// The capped weight of each constraint.
+    costs: Vec<f64>,
     lowest_cost: f64,
 }
 
 impl<'a> Worlds<'a> {
     pub fn of_each_part(catalog: &'a Catalog, hard_cost: f64, rng: &mut Rng) -> Vec<Self> {
-        catalog.part_ids().map(|id| Self::new(catalog, id, hard_cost, rng)).collect()
+        let seed = rng.random();
+        let ids = (0..catalog.part_ids().len()).into_par_iter();
+        ids.map(|id| Self::new(catalog, PartId::new(id), hard_cost, &mut Stream::Embedder.rng_of(seed, id))).collect()
     }
 
     fn new(catalog: &'a Catalog, id: PartId, hard_cost: f64, rng: &mut Rng) -> Self {
@@ -36,7 +41,8 @@ impl<'a> Worlds<'a> {
         };
         let mut good: Vec<World> = (0..GOOD_WORLDS).filter_map(draw).collect();
         good.resize(good.len().max(1), vec![0; part.sizes.len()]);
-        let mut worlds = Self { part, compiled, good, hard_cost, lowest_cost: 0.0 };
+        let mut worlds = Self { part, compiled, good, hard_cost, costs: Vec::new(), lowest_cost: 0.0 };
+        worlds.costs = part.constraints.iter().map(|(_, cost)| worlds.capped(cost.weight())).collect();
         worlds.lowest_cost = worlds.good.iter().map(|world| worlds.cost(world)).fold(f64::INFINITY, f64::min);
         worlds
     }
@@ -48,17 +54,25 @@ impl<'a> Worlds<'a> {
 
     /// How much more the world costs than the cheapest does.
     pub fn cost(&self, world: &[usize]) -> f64 {
-        let broken = self.part.constraints.iter().filter(|(prop, _)| !prop.holds(&|variable| world[variable.index()]));
-        (broken.map(|(_, cost)| self.capped(cost.weight())).sum::<f64>() - self.lowest_cost).max(0.0)
+        let is_broken = self.part.constraints.iter().map(|(prop, _)| !prop.holds(&|variable| world[variable.index()]));
+        let costs = is_broken.zip(&self.costs).map(|(is_broken, cost)| f64::from(is_broken) * cost);
+        (costs.sum::<f64>() - self.lowest_cost).max(0.0)
     }
 
     pub fn cheapest(&self, rng: &mut Rng) -> &World {
         self.good.choose(rng).filter(|world| self.cost(world) == 0.0).unwrap_or(&self.good[0])
     }
 
-    /// A good world with a few variables redrawn, or now and then with all of them.
     pub fn any(&self, rng: &mut Rng) -> World {
-        let (mut world, sizes) = (self.good.choose(rng).expect("there is a good world").clone(), &self.part.sizes);
+        let mut world = World::new();
+        self.draw(rng, &mut world);
+        world
+    }
+
+    /// A good world with a few variables redrawn, or now and then with all of them.
+    pub fn draw(&self, rng: &mut Rng, world: &mut World) {
+        let sizes = &self.part.sizes;
+        world.clone_from(self.good.choose(rng).expect("there is a good world"));
         match rng.random_range(0..4) {
             3 => world.iter_mut().zip(sizes).for_each(|(group, &size)| *group = rng.random_range(0..size)),
             changes => (0..changes).for_each(|_| {
@@ -66,6 +80,5 @@ impl<'a> Worlds<'a> {
                 world[variable] = rng.random_range(0..sizes[variable]);
             }),
         }
-        world
     }
 }

@@ -52,9 +52,11 @@ impl FormulaEmbedder {
             }
             let (_, loss) = self.encoder.compare(&triplets, &self.words, self.settings.regulariser);
             self.encoder = optimiser.descend(step, self.encoder, &loss);
-            losses.push(loss.into_scalar());
+            losses.push(loss.inner().reshape([1, 1]));
             progress.advance(1);
         }
+        // Read only now, so that no step waits for the device.
+        let losses = losses.into_iter().flat_map(numbers).collect();
         (Self { encoder: self.encoder.valid(), words: self.words.inner(), ..self }, losses)
     }
 

@@ -10,17 +10,18 @@ mod parameter;
 use std::ops::Range;
 
 use classes::Classes;
-use matrix::Matrix;
-use parameter::Parameter;
+pub use matrix::Matrix;
+pub use parameter::Parameter;
 use rayon::prelude::*;
 
+use super::awake;
 use super::batch::{Batch, PresentClasses};
 use super::dropout::Masks;
 use super::host_loss::{BatchLoss, Term};
-use super::layers::{numbers, weights};
+use super::layers::numbers;
 use super::learner::{Learner, Step};
 use super::mlp::Mlp;
-use crate::lanes::vectorised;
+use crate::lanes::{self, vectorised};
 use crate::reason::Beliefs;
 
 /// Fewer rows than this are not worth a thread.
@@ -29,7 +30,6 @@ const FEWEST_ROWS: usize = 12;
 pub struct Fused {
     /// The network as it started, for its shape.
     template: Mlp,
-    /// The last row of each is its bias, which meets a column of ones.
     layers: Vec<Parameter>,
     transposes: Vec<Matrix>,
     classes: Option<Classes>,
@@ -39,7 +39,9 @@ pub struct Fused {
 }
 
 /// Some examples of a batch, with each layer's inputs and the gradient by its outputs.
+/// Aligned so that no two threads write to one cache line.
 #[derive(Default)]
+#[repr(align(128))]
 struct Shard {
     examples: Range<usize>,
     first_row: usize,
@@ -51,14 +53,8 @@ struct Shard {
 
 impl Fused {
     pub fn new(mlp: Mlp) -> Self {
-        let layer = |layer: &super::layers::Dense| {
-            Parameter::new(
-                &[numbers(layer.weight.val()), numbers(layer.bias.val())].concat(),
-                layer.bias.val().dims()[1],
-            )
-        };
         Self {
-            layers: mlp.network.layers.iter().map(layer).collect(),
+            layers: mlp.network.layers.iter().map(Parameter::of_layer).collect(),
             transposes: vec![Matrix::default(); mlp.network.layers.len()],
             classes: mlp.network.classes.as_ref().map(Classes::new),
             prior: mlp.network.prior.clone().map(numbers),
@@ -159,19 +155,7 @@ impl Fused {
                 (shard.slopes.get_disjoint_mut([index - 1, index]).expect("both exist"), &shard.inputs[index]);
             earlier.reshape(inputs.rows, inputs.columns);
             earlier.product(later.as_left(), &self.transposes[index], false);
-            let gain = masks.layers[index].as_ref().map_or(1.0, |mask| mask.gain());
-            vectorised(
-                #[inline(always)]
-                || {
-                    earlier
-                        .all_mut()
-                        .iter_mut()
-                        .zip(inputs.all())
-                        .for_each(|(slope, &unit)| *slope = if unit > 0.0 { gain * *slope } else { 0.0 })
-                },
-            );
-            // The column of ones has no gradient to pass on.
-            earlier.rows_mut().for_each(|row| row[inputs.columns] = 0.0);
+            mask_idle(earlier, inputs, masks.layers[index].as_ref().map_or(1.0, |mask| mask.gain()));
         }
     }
 }
@@ -179,7 +163,7 @@ impl Fused {
 impl Learner for Fused {
     fn step(&mut self, Step { batch, masks, loss, update, wants_beliefs }: Step) -> Vec<Beliefs> {
         let present = [0, 1].map(|end| batch.present_classes(end));
-        rayon::join(
+        awake::join(
             || self.classes.iter_mut().for_each(|classes| classes.project(&present, &masks.classes)),
             || {
                 (&mut self.transposes[1..], &self.layers[1..])
@@ -189,7 +173,7 @@ impl Learner for Fused {
         );
         self.share_out(batch);
         let mut shards = std::mem::take(&mut self.shards);
-        shards.par_iter_mut().for_each(|shard| {
+        awake::for_each(&mut shards, &|shard| {
             let mut logits = self.forward(shard, batch, &present, masks);
             self.assess(shard, &mut logits, batch, loss);
             self.backward(shard, logits, masks);
@@ -201,7 +185,7 @@ impl Learner for Fused {
                 update,
             );
         };
-        rayon::join(
+        awake::join(
             || self.classes.iter_mut().for_each(|classes| classes.descend(&present, &masks.classes, &shards, update)),
             || self.layers.par_iter_mut().enumerate().for_each(descend),
         );
@@ -216,14 +200,10 @@ impl Learner for Fused {
 
     fn mlp(&self) -> Mlp {
         let (mut mlp, device) = (self.template.clone(), &self.template.device.recording());
-        let tensor = |own: &Parameter, rows| weights(own.value.numbers(rows), own.value.columns, device);
-        for (layer, own) in mlp.network.layers.iter_mut().zip(&self.layers) {
-            let last = own.value.rows - 1;
-            (layer.weight, layer.bias) = (tensor(own, 0..last), tensor(own, last..last + 1));
-        }
+        mlp.network.layers = self.layers.iter().map(|layer| layer.to_layer(device)).collect();
         if let Some((input, Classes { learned, ends, .. })) = mlp.network.classes.as_mut().zip(self.classes.as_ref()) {
-            [input.subject, input.object] = ends.each_ref().map(|end| tensor(&end.weights, 0..end.weights.value.rows));
-            input.vectors.learned = learned.as_ref().map(|learned| tensor(learned, 0..learned.value.rows));
+            [input.subject, input.object] = ends.each_ref().map(|end| end.weights.to_weights(device));
+            input.vectors.learned = learned.as_ref().map(|learned| learned.to_weights(device));
         }
         mlp
     }
@@ -248,7 +228,7 @@ fn end_to_end(sizes: impl Iterator<Item = usize>) -> Vec<Range<usize>> {
 fn add(sums: &mut [f32], terms: &[f32]) {
     vectorised(
         #[inline(always)]
-        || sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += term),
+        || lanes::add(sums, terms),
     );
 }
 
@@ -256,7 +236,20 @@ fn multiply(units: &mut [f32], factors: &[f32]) {
     activate(units, false, Some(factors));
 }
 
-fn activate(units: &mut [f32], rectifies: bool, mask: Option<&[f32]>) {
+/// Takes a gradient back through [`activate`], given what that left.
+pub fn mask_idle(slopes: &mut Matrix, units: &Matrix, gain: f32) {
+    vectorised(
+        #[inline(always)]
+        || {
+            let both = slopes.all_mut().iter_mut().zip(units.all());
+            both.for_each(|(slope, &unit)| *slope = if unit > 0.0 { gain * *slope } else { 0.0 })
+        },
+    );
+    // The column of ones has no gradient to pass on.
+    slopes.rows_mut().for_each(|row| row[units.columns] = 0.0);
+}
+
+pub fn activate(units: &mut [f32], rectifies: bool, mask: Option<&[f32]>) {
     let floor = if rectifies { 0.0 } else { f32::NEG_INFINITY };
     // Unlike `max`, this keeps a NaN, so that a run that diverges is noticed.
     let rectified = |unit: f32| if unit < floor { floor } else { unit };

@@ -1,8 +1,10 @@
 //! A matrix of weights, whose gradient is computed and applied a few rows at a time, while in the cache.
 
+use burn::tensor::Device;
 use rayon::prelude::*;
 
 use super::matrix::{Matrix, TILE_ROWS};
+use crate::neural::layers::{Dense, Weights, numbers, weights};
 use crate::neural::optimiser::Update;
 
 const BLOCK_ROWS: usize = 8 * TILE_ROWS;
@@ -17,6 +19,22 @@ impl Parameter {
     pub fn new(numbers: &[f32], columns: usize) -> Self {
         let value = Matrix::from_rows(numbers, columns);
         Self { moments: [0, 1].map(|_| Matrix::zeros(value.rows, columns)), value }
+    }
+
+    /// The last row is the bias, which meets a column of ones.
+    pub fn of_layer(Dense { weight, bias }: &Dense) -> Self {
+        Self::new(&[numbers(weight.val()), numbers(bias.val())].concat(), bias.val().dims()[1])
+    }
+
+    pub fn to_layer(&self, device: &Device) -> Dense {
+        let last = self.value.rows - 1;
+        let [weight, bias] =
+            [0..last, last..last + 1].map(|it| weights(self.value.numbers(it), self.value.columns, device));
+        Dense { weight, bias }
+    }
+
+    pub fn to_weights(&self, device: &Device) -> Weights {
+        weights(self.value.numbers(0..self.value.rows), self.value.columns, device)
     }
 
     pub fn matrices(&mut self) -> impl Iterator<Item = &mut Matrix> {

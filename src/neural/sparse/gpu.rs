@@ -1,4 +1,4 @@
-//! The sparse products as GPU kernels, with one thread for each number of the result.
+//! The sparse product as GPU kernels, with one thread for each number of the result, or more in a long row.
 
 use burn::backend::TensorMetadata;
 use burn::backend::tensor::{FloatTensor, IntTensor};
@@ -7,7 +7,29 @@ use burn_cubecl::kernel::into_contiguous;
 use burn_cubecl::tensor::CubeTensor;
 use cubecl::prelude::*;
 
-use super::SparseOps;
+use super::{LONG_ROW, Size, SparseOps};
+use crate::neural::launch::{cover, empty};
+
+/// A block takes this many channels of a long row, with this many threads for each.
+const LANES: usize = 8;
+const HELPERS: usize = 32;
+
+/// Every `stride`th term of a row's sum, from the one at `offset`.
+#[cube]
+fn partial_sum(
+    dense: &Tensor<f32>,
+    matrix: &Tensor<i32>,
+    row: usize,
+    channel: usize,
+    offset: usize,
+    stride: usize,
+) -> f32 {
+    let mut sum = 0f32;
+    for at in range_stepped(matrix[row] as usize + 2 * offset, matrix[row + 1] as usize, 2 * stride) {
+        sum += f32::reinterpret(matrix[at + 1]) * dense[matrix[at] as usize * dense.stride(0) + channel];
+    }
+    sum
+}
 
 #[cube(launch)]
 fn product(dense: &Tensor<f32>, matrix: &Tensor<i32>, output: &mut Tensor<f32>) {
@@ -16,63 +38,28 @@ fn product(dense: &Tensor<f32>, matrix: &Tensor<i32>, output: &mut Tensor<f32>) 
         terminate!();
     }
     let (row, channel) = (ABSOLUTE_POS / width, ABSOLUTE_POS % width);
-    let mut sum = 0f32;
-    for at in range_stepped(matrix[row] as usize, matrix[row + 1] as usize, 2) {
-        sum += f32::reinterpret(matrix[at + 1]) * dense[matrix[at] as usize * dense.stride(0) + channel];
+    if (matrix[row + 1] - matrix[row]) as usize <= 2 * LONG_ROW {
+        output[ABSOLUTE_POS] = partial_sum(dense, matrix, row, channel, 0usize, 1usize);
     }
-    output[ABSOLUTE_POS] = sum;
 }
 
 #[cube(launch)]
-fn log_sum(dense: &Tensor<f32>, matrix: &Tensor<i32>, output: &mut Tensor<f32>) {
-    let width = output.shape(1);
-    if ABSOLUTE_POS >= output.shape(0) * width {
-        terminate!();
+fn long_product(dense: &Tensor<f32>, matrix: &Tensor<i32>, output: &mut Tensor<f32>) {
+    let (lane, helper, width) = (UNIT_POS_X as usize, UNIT_POS_Y as usize, output.shape(1));
+    let row = matrix[matrix[output.shape(0)] as usize + CUBE_POS_X as usize] as usize;
+    let channel = CUBE_POS_Y as usize * LANES + lane;
+    let mut sums = Shared::<[f32]>::new_slice(LANES * HELPERS);
+    if channel < width {
+        sums[helper * LANES + lane] = partial_sum(dense, matrix, row, channel, helper, HELPERS);
     }
-    let (row, channel) = (ABSOLUTE_POS / width, ABSOLUTE_POS % width);
-    let (start, end) = (matrix[row] as usize, matrix[row + 1] as usize);
-    let mut top = dense[matrix[start] as usize * dense.stride(0) + channel];
-    for at in range_stepped(start, end, 2) {
-        top = f32::max(top, dense[matrix[at] as usize * dense.stride(0) + channel]);
+    sync_cube();
+    if helper == 0 && channel < width {
+        let mut sum = 0f32;
+        for other in 0..HELPERS {
+            sum += sums[other * LANES + lane];
+        }
+        output[row * width + channel] = sum;
     }
-    let mut sum = 0f32;
-    for at in range_stepped(start, end, 2) {
-        sum += f32::exp(dense[matrix[at] as usize * dense.stride(0) + channel] - top);
-    }
-    output[ABSOLUTE_POS] = top + f32::ln(sum);
-}
-
-#[cube(launch)]
-fn log_sum_backward(
-    input: &Tensor<f32>,
-    sums: &Tensor<f32>,
-    gradient: &Tensor<f32>,
-    transpose: &Tensor<i32>,
-    output: &mut Tensor<f32>,
-) {
-    let width = output.shape(1);
-    if ABSOLUTE_POS >= output.shape(0) * width {
-        terminate!();
-    }
-    let (row, channel) = (ABSOLUTE_POS / width, ABSOLUTE_POS % width);
-    let own = input[row * input.stride(0) + channel];
-    let mut sum = 0f32;
-    for at in range_stepped(transpose[row] as usize, transpose[row + 1] as usize, 2) {
-        let parent = transpose[at] as usize;
-        sum +=
-            gradient[parent * gradient.stride(0) + channel] * f32::exp(own - sums[parent * sums.stride(0) + channel]);
-    }
-    output[ABSOLUTE_POS] = sum;
-}
-
-/// A tensor of `rows` rows as wide as `like`, and a launch that covers it.
-fn output(like: &CubeTensor, rows: usize) -> (CubeTensor, CubeCount, CubeDim) {
-    let width = like.shape()[1];
-    let memory = like.client.empty(rows * width * size_of::<f32>());
-    let output =
-        CubeTensor::new_contiguous(like.client.clone(), like.device.clone(), [rows, width].into(), memory, like.dtype);
-    let threads = CubeDim::new(&like.client, rows * width);
-    (output, cubecl::calculate_cube_count_elemwise(&like.client, rows * width, threads), threads)
 }
 
 impl SparseOps for CubeBackend {
@@ -80,36 +67,25 @@ impl SparseOps for CubeBackend {
         dense: FloatTensor<Self>,
         matrix: IntTensor<Self>,
         _: IntTensor<Self>,
-        rows: usize,
+        [Size { rows, long_rows }, _]: [Size; 2],
     ) -> FloatTensor<Self> {
-        let (result, blocks, threads) = output(&dense, rows);
-        let (dense, matrix) = (into_contiguous(dense).into_tensor_arg(), matrix.into_tensor_arg());
-        product::launch(&result.client, blocks, threads, dense, matrix, result.clone().into_tensor_arg());
-        result
-    }
-
-    fn sparse_log_sum(
-        dense: FloatTensor<Self>,
-        matrix: IntTensor<Self>,
-        _: IntTensor<Self>,
-        rows: usize,
-    ) -> FloatTensor<Self> {
-        let (result, blocks, threads) = output(&dense, rows);
-        let (dense, matrix) = (into_contiguous(dense).into_tensor_arg(), matrix.into_tensor_arg());
-        log_sum::launch(&result.client, blocks, threads, dense, matrix, result.clone().into_tensor_arg());
-        result
-    }
-
-    fn sparse_log_sum_backward(
-        input: FloatTensor<Self>,
-        sums: FloatTensor<Self>,
-        gradient: FloatTensor<Self>,
-        transpose: IntTensor<Self>,
-    ) -> FloatTensor<Self> {
-        let (result, blocks, threads) = output(&input, input.shape()[0]);
-        let [input, sums, gradient] = [input, sums, gradient].map(|tensor| into_contiguous(tensor).into_tensor_arg());
-        let (transpose, target) = (transpose.into_tensor_arg(), result.clone().into_tensor_arg());
-        log_sum_backward::launch(&result.client, blocks, threads, input, sums, gradient, transpose, target);
+        let (result, (blocks, threads)) =
+            (empty(&dense, [rows, dense.shape()[1]]), cover(&dense, rows * dense.shape()[1]));
+        let tensors = [into_contiguous(dense), matrix, result.clone()];
+        if long_rows > 0 {
+            let blocks = CubeCount::Static(long_rows as u32, result.shape()[1].div_ceil(LANES) as u32, 1);
+            let [dense, matrix, target] = tensors.clone().map(CubeTensor::into_tensor_arg);
+            long_product::launch(
+                &result.client,
+                blocks,
+                CubeDim::new_2d(LANES as u32, HELPERS as u32),
+                dense,
+                matrix,
+                target,
+            );
+        }
+        let [dense, matrix, target] = tensors.map(CubeTensor::into_tensor_arg);
+        product::launch(&result.client, blocks, threads, dense, matrix, target);
         result
     }
 }

@@ -1,16 +1,29 @@
 //! Products of a sparse matrix and a dense tensor, which batch every graph and gather.
 //!
-//! Each output row is summed by one thread in a fixed order, and the backward pass is a product
+//! Each output row is summed in a fixed order, and the backward pass is a product
 //! with the transpose. Unlike a scatter, that needs no atomics and always gives the same bits.
 
 mod autodiff;
 mod cpu;
-#[cfg(feature = "cuda")]
+#[cfg(feature = "kernels")]
 mod gpu;
 
 use burn::backend::tensor::{FloatTensor, IntTensor};
 use burn::backend::{Backend, Dispatch, backend_extension};
-use burn::tensor::{Device, Int, Tensor, TensorData};
+use burn::tensor::{Device, Int, Tensor};
+
+use super::layers::integers;
+
+/// On a GPU, a longer row of a product is shared among threads.
+const LONG_ROW: usize = 64;
+
+/// What a launch must know of a packed matrix.
+#[derive(Clone, Copy, Debug)]
+pub struct Size {
+    rows: usize,
+    #[cfg_attr(not(feature = "kernels"), expect(dead_code))]
+    long_rows: usize,
+}
 
 /// A matrix in compressed sparse rows, built one row at a time.
 #[derive(Clone, Debug, Default)]
@@ -61,73 +74,42 @@ impl Rows {
 
     /// Row i of the result is Σ_j self[i, j] · dense[j].
     pub fn times(&self, dense: Tensor<2>) -> Tensor<2> {
-        let (forward, backward) = self.upload(&dense);
-        Tensor::from_dispatch(Dispatch::sparse_product(
-            dense.into_dispatch(),
-            forward.into_dispatch(),
-            backward.into_dispatch(),
-            self.len(),
-        ))
-    }
-
-    /// Row i of the result is ln Σ_j exp(dense[j]), over the columns j of row i. None may be empty.
-    pub fn log_sum(&self, dense: Tensor<2>) -> Tensor<2> {
-        let (forward, backward) = self.upload(&dense);
-        Tensor::from_dispatch(Dispatch::sparse_log_sum(
-            dense.into_dispatch(),
-            forward.into_dispatch(),
-            backward.into_dispatch(),
-            self.len(),
-        ))
-    }
-
-    /// The matrix, and its transpose if a gradient may be wanted.
-    fn upload(&self, dense: &Tensor<2>) -> (Tensor<1, Int>, Tensor<1, Int>) {
         let device = dense.device();
-        let forward = self.packed(&device);
-        if !device.is_autodiff() {
-            return (forward.clone(), forward);
-        }
-        let starts = std::iter::once(0).chain(self.ends.iter().copied());
-        let entries = starts.zip(&self.ends).enumerate().flat_map(|(row, (start, &end))| {
-            self.entries[start as usize..end as usize].iter().map(move |&(column, value)| (column as usize, row, value))
-        });
-        (forward, Self::from_entries(dense.dims()[0], entries).packed(&device))
+        let (forward, size) = self.packed(&device);
+        // The transpose is needed only for a gradient.
+        let (backward, backward_size) = match device.is_autodiff() {
+            true => self.transposed(dense.dims()[0]).packed(&device),
+            false => (forward.clone(), size),
+        };
+        let [forward, backward] = [forward, backward].map(Tensor::into_dispatch);
+        Tensor::from_dispatch(Dispatch::sparse_product(dense.into_dispatch(), forward, backward, [size, backward_size]))
+    }
+
+    fn transposed(&self, columns: usize) -> Self {
+        let entries = |row| self.row(row).iter().map(move |&(column, value)| (column as usize, row, value));
+        Self::from_entries(columns, (0..self.len()).flat_map(entries))
     }
 
     /// One transfer holds it all: for n rows, n + 1 offsets into this same list, then each entry as
-    /// its column and the bits of its value.
-    fn packed(&self, device: &Device) -> Tensor<1, Int> {
-        let header = self.len() as u32 + 1;
-        let mut numbers = Vec::with_capacity(self.len() + 1 + 2 * self.entries.len());
+    /// its column and the bits of its value, and last the numbers of the long rows.
+    fn packed(&self, device: &Device) -> (Tensor<1, Int>, Size) {
+        let (header, end) = (self.len() as u32 + 1, self.len() + 1 + 2 * self.entries.len());
+        let mut numbers = Vec::with_capacity(end + self.entries.len() / LONG_ROW);
         numbers.extend(std::iter::once(&0).chain(&self.ends).map(|end| (header + 2 * end) as i32));
         numbers.extend(self.entries.iter().flat_map(|&(column, value)| [column as i32, value.to_bits() as i32]));
-        let length = numbers.len();
-        Tensor::from_data(TensorData::new(numbers, [length]), device)
+        numbers.extend((0..self.len()).filter(|&row| self.row(row).len() > LONG_ROW).map(|row| row as i32));
+        let size = Size { rows: self.len(), long_rows: numbers.len() - end };
+        (integers(numbers, device), size)
     }
 }
 
-#[backend_extension(Autodiff, Flex, Cube: cfg(feature = "cuda"))]
+/// `sizes` are those of the matrix and of its transpose.
+#[backend_extension(Autodiff, Flex, Cube: cfg(feature = "kernels"))]
 pub trait SparseOps: Backend {
     fn sparse_product(
         dense: FloatTensor<Self>,
         matrix: IntTensor<Self>,
         transpose: IntTensor<Self>,
-        rows: usize,
-    ) -> FloatTensor<Self>;
-
-    fn sparse_log_sum(
-        dense: FloatTensor<Self>,
-        matrix: IntTensor<Self>,
-        transpose: IntTensor<Self>,
-        rows: usize,
-    ) -> FloatTensor<Self>;
-
-    /// The gradient of `sparse_log_sum` by its input.
-    fn sparse_log_sum_backward(
-        input: FloatTensor<Self>,
-        output: FloatTensor<Self>,
-        gradient: FloatTensor<Self>,
-        transpose: IntTensor<Self>,
+        sizes: [Size; 2],
     ) -> FloatTensor<Self>;
 }

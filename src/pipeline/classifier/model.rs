@@ -54,6 +54,10 @@ struct Details<T> {
 }
 
 impl<T: Task> Predictor for Model<T> {
+    fn device(&self) -> &'static str {
+        self.mlp.device.name
+    }
+
     fn predict_file(
         &mut self,
         input: &InputFile,
@@ -100,6 +104,7 @@ impl<T: Task> Model<T> {
         {
             return Err(saved.mismatch().into());
         }
+        let device = &device.for_model(&program.settings, &Silent);
         task.restore(saved, device)?;
         let mlp = Mlp::from_safetensors(architecture, &saved.weights, device)
             .map_err(|cause| saved.damaged_weights(&cause))?;

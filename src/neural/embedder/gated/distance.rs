@@ -1,7 +1,7 @@
 //! The gated embedder once it is frozen: the distance between a part's vector and a prediction's.
 
-use super::gated::Slots;
-use crate::lanes::vectorised;
+use super::course::Slots;
+use crate::lanes::{self, vectorised};
 use crate::reason::{Catalog, Entry, PartId, Placement};
 
 /// A distance below this counts as none, so that the embedder's own error moves no prediction.
@@ -70,26 +70,16 @@ impl Vectors {
             }
             terms.iter_mut().zip(&*or).for_each(|(term, or)| *term *= or);
         }
-        let excess = sum_in_lanes(terms, terms, |term, _| term) - SLACK;
+        let excess = lanes::sum(terms) - SLACK;
         if excess > 0.0 {
             let mut slopes = groups.iter_mut();
             for (slots, or) in self.slots.of(sizes).zip(ors.chunks_exact_mut(channels)) {
                 or.iter_mut().zip(&*terms).for_each(|(or, term)| *or = term / *or);
                 for (slot, slope) in slots.zip(&mut slopes) {
-                    *slope = sum_in_lanes(or, leaf(slot), |rest, leaf| rest * f64::from(leaf));
+                    *slope = lanes::dot(or, leaf(slot));
                 }
             }
         }
         excess
     }
-}
-
-/// Eight running sums, since one could not use vector instructions.
-#[inline(always)]
-fn sum_in_lanes<T: Copy>(left: &[f64], right: &[T], term: impl Fn(f64, T) -> f64) -> f64 {
-    let ((left, left_rest), (right, right_rest), mut sums) = (left.as_chunks::<8>(), right.as_chunks::<8>(), [0.0; 8]);
-    for (left, right) in left.iter().zip(right) {
-        (0..8).for_each(|lane| sums[lane] += term(left[lane], right[lane]));
-    }
-    sums.iter().sum::<f64>() + left_rest.iter().zip(right_rest).map(|(&left, &right)| term(left, right)).sum::<f64>()
 }

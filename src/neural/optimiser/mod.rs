@@ -1,9 +1,10 @@
 //! AdamW under a rate that warms up and then falls along a half cosine.
 
+#[cfg(feature = "kernels")]
+mod gpu;
+
 use burn::module::{Module, ModuleMapper, Param};
 use burn::tensor::{Tensor, TensorData};
-
-use rayon::prelude::*;
 
 use super::Device;
 use crate::lanes::vectorised;
@@ -83,10 +84,8 @@ impl Update {
 }
 
 /// Each parameter's gradient, flat and in the module's order; `None` where the loss does not depend on it.
-pub type Gradient = Vec<Option<Tensor<1>>>;
-
-pub fn gradient<M: Module>(module: &M, loss: &Tensor<1>) -> Gradient {
-    struct Collector<G>(G, Gradient);
+fn gradient<M: Module>(module: &M, loss: &Tensor<1>) -> Vec<Option<Tensor<1>>> {
+    struct Collector<G>(G, Vec<Option<Tensor<1>>>);
     impl ModuleMapper for Collector<burn::tensor::Gradients> {
         fn map_float<const D: usize>(&mut self, param: Param<Tensor<D>>) -> Param<Tensor<D>> {
             self.1.push(param.val().grad_remove(&mut self.0).map(|gradient| gradient.reshape([-1])));
@@ -115,46 +114,38 @@ pub fn map_weights<M: Module>(module: M, change: impl FnMut(Tensor<1>) -> Tensor
 /// Trains a module of burn.
 pub struct Optimiser {
     pub schedule: Schedule,
-    is_fused: bool,
+    device: Device,
     /// For each parameter, the running means of its gradient and of its square.
     pub moments: Vec<[Tensor<1>; 2]>,
 }
 
 impl Optimiser {
     pub fn new(peak_rate: f64, weight_decay: f64, steps: usize, device: &Device) -> Self {
-        Self { schedule: Schedule { peak_rate, weight_decay, steps }, is_fused: device.is_fused, moments: Vec::new() }
+        Self { schedule: Schedule { peak_rate, weight_decay, steps }, device: device.clone(), moments: Vec::new() }
     }
 
     pub fn descend<M: Module>(&mut self, step: usize, module: M, loss: &Tensor<1>) -> M {
-        let gradient = gradient(&module, loss);
-        self.descend_along(self.schedule.update(step), module, vec![gradient])
+        self.descend_by(self.schedule.update(step), module, loss)
     }
 
-    /// Follows the sum of `gradients`.
-    pub fn descend_along<M: Module>(&mut self, update: Update, module: M, gradients: Vec<Gradient>) -> M {
-        let (mut gradients, mut moments) =
-            (gradients.into_iter().map(Vec::into_iter).collect::<Vec<_>>(), self.moments.drain(..));
+    pub fn descend_by<M: Module>(&mut self, update: Update, module: M, loss: &Tensor<1>) -> M {
+        let (mut gradients, mut moments) = (gradient(&module, loss).into_iter(), self.moments.drain(..));
         let mut jobs = Vec::new();
         let module = map_weights(module, |values| {
             let [means, squares] = moments.next().unwrap_or_else(|| [values.zeros_like(), values.zeros_like()]);
-            jobs.push((
-                [values.clone(), means, squares],
-                gradients.iter_mut().flat_map(|own| own.next().flatten()).collect(),
-            ));
+            jobs.push(([values.clone(), means, squares], gradients.next().flatten()));
             values
         });
         drop(moments);
-        let is_fused = self.is_fused;
-        let descend = |(state, terms): (_, Vec<_>)| match terms.into_iter().reduce(|sum, term| sum + term) {
+        let descend = |(state, gradient)| match gradient {
             None => state,
-            Some(gradient) if is_fused => update.apply_on_host(state, gradient),
+            Some(gradient) if self.device.is_fused => update.apply_on_host(state, gradient),
+            #[cfg(feature = "kernels")]
+            Some(gradient) if self.device.is_gpu() => gpu::apply(update, state, gradient),
             Some(gradient) => update.apply_to_tensors(state, gradient),
         };
         let is_large = jobs.iter().map(|([values, ..], _)| values.dims()[0]).sum::<usize>() > WEIGHTS_WORTH_THREADS;
-        let states: Vec<_> = match is_fused && is_large {
-            true => jobs.into_par_iter().with_max_len(1).map(descend).collect(),
-            false => jobs.into_iter().map(descend).collect(),
-        };
+        let states = if is_large { self.device.map(jobs, descend) } else { jobs.into_iter().map(descend).collect() };
         let mut states = states.into_iter();
         map_weights(module, |_| {
             let [values, moments @ ..] = states.next().expect("there is one for each parameter");
