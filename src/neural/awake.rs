@@ -33,7 +33,7 @@ impl Awake {
 }
 
 /// Like [`rayon::join`], but the caller stays awake while it waits for the other thread.
-pub fn join(first: impl FnOnce() + Send, second: impl FnOnce() + Send) {
+fn join(first: impl FnOnce() + Send, second: impl FnOnce() + Send) {
     let is_busy = AtomicBool::new(false);
     let wait = || {
         first();

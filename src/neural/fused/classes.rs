@@ -1,10 +1,9 @@
 //! The share of the first layer that reads class vectors. Each class in a batch is projected once.
 
-use rayon::prelude::*;
-
 use super::matrix::Matrix;
-use super::parameter::Parameter;
+use super::parameter::{Parameter, descend};
 use super::{Shard, add, multiply};
+use crate::neural::awake;
 use crate::neural::batch::PresentClasses;
 use crate::neural::dropout::Masking;
 use crate::neural::layers::numbers;
@@ -20,6 +19,7 @@ pub struct Classes {
 }
 
 /// The subject or the object.
+#[repr(align(128))]
 pub struct End {
     pub weights: Parameter,
     vectors: Matrix,
@@ -46,7 +46,8 @@ impl Classes {
 
     pub fn project(&mut self, present: &[PresentClasses; 2], masks: &[Option<Masking>; 2]) {
         let Self { known, learned, rows, ends } = self;
-        (ends, present, masks).into_par_iter().for_each(|(end, present, mask)| {
+        let mut jobs: Vec<_> = ends.iter_mut().zip(present).zip(masks).collect();
+        awake::for_each(&mut jobs, &|((end, present), mask)| {
             end.vectors.reshape(present.classes.len(), known.columns);
             for (place, &class) in present.classes.iter().enumerate() {
                 let own = learned.as_ref().zip(rows[class]).map(|(learned, row)| learned.value.row(row));
@@ -71,7 +72,8 @@ impl Classes {
         update: Update,
     ) {
         let is_learned = self.learned.is_some();
-        (&mut self.ends, present).into_par_iter().for_each(|(end, present)| {
+        let threads = rayon::current_num_threads().div_ceil(2);
+        awake::for_each(&mut self.ends.iter_mut().zip(present).collect::<Vec<_>>(), &|(end, present)| {
             end.slopes.reset(present.classes.len(), end.projected.columns);
             let rows = shards.iter().flat_map(|shard| (0..shard.slopes[0].rows).map(|row| shard.slopes[0].row(row)));
             rows.zip(&present.places).for_each(|(row, &place)| add(end.slopes.row_mut(place), row));
@@ -81,7 +83,7 @@ impl Classes {
                 end.by_vectors.reshape(end.vectors.columns, end.vectors.rows);
                 end.by_vectors.product(end.weights.value.as_left(), &transposed, false);
             }
-            end.weights.descend(&[(&end.vectors, &end.slopes)], update);
+            descend(end.weights.blocks(&[(&end.vectors, &end.slopes)]), threads, update);
         });
         let Some(learned) = &mut self.learned else { return };
         let mut gradient = Matrix::zeros(learned.value.rows, learned.value.columns);

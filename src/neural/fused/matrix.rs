@@ -5,6 +5,8 @@
 
 use pulp::{Simd, WithSimd};
 
+use crate::neural::awake;
+
 /// Rows are padded with zeros to a whole number of the widest vectors.
 const LANES: usize = 16;
 /// The rows of a result that are held in registers together.
@@ -95,10 +97,24 @@ impl Matrix {
     /// Becomes the transpose of the first `rows` rows of `other`.
     pub fn transpose(&mut self, other: &Self, rows: usize) {
         self.reshape(other.columns, rows);
-        for first in (0..rows).step_by(LANES) {
-            for (column, own) in self.rows_mut().enumerate() {
-                let theirs = other.all()[first * other.stride + column..].iter().step_by(other.stride);
-                own[first..rows.min(first + LANES)].iter_mut().zip(theirs).for_each(|(own, theirs)| *own = *theirs);
+        let stride = self.stride;
+        other.copy_columns(0, rows, self.all_mut().chunks_exact_mut(stride));
+    }
+
+    pub fn transpose_on_threads(&mut self, other: &Self, rows: usize) {
+        self.reshape(other.columns, rows);
+        let (stride, share) = (self.stride, other.columns.div_ceil(rayon::current_num_threads()));
+        let mut shares: Vec<_> = (0..).step_by(share).zip(self.all_mut().chunks_mut(share * stride)).collect();
+        awake::for_each(&mut shares, &|(first, own)| other.copy_columns(*first, rows, own.chunks_exact_mut(stride)));
+    }
+
+    /// Copies the first `rows` numbers of each column from `first` on.
+    fn copy_columns<'a>(&self, first: usize, rows: usize, targets: impl Iterator<Item = &'a mut [f32]>) {
+        let mut targets: Vec<_> = targets.collect();
+        for row in (0..rows).step_by(LANES) {
+            for (column, target) in (first..).zip(&mut targets) {
+                let numbers = self.all()[row * self.stride + column..].iter().step_by(self.stride);
+                target[row..rows.min(row + LANES)].iter_mut().zip(numbers).for_each(|(own, number)| *own = *number);
             }
         }
     }

@@ -2,6 +2,7 @@
 //!
 //! Each thread takes some examples through the forward pass, the loss and the backward pass, and
 //! then some rows of the weights through their gradient and update. No sum depends on that sharing.
+//! The same rows go to the same thread at each step, since moving them between caches costs more than updating them.
 
 mod classes;
 mod matrix;
@@ -11,8 +12,7 @@ use std::ops::Range;
 
 use classes::Classes;
 pub use matrix::Matrix;
-pub use parameter::Parameter;
-use rayon::prelude::*;
+pub use parameter::{Parameter, descend};
 
 use super::awake;
 use super::batch::{Batch, PresentClasses};
@@ -163,14 +163,11 @@ impl Fused {
 impl Learner for Fused {
     fn step(&mut self, Step { batch, masks, loss, update, wants_beliefs }: Step) -> Vec<Beliefs> {
         let present = [0, 1].map(|end| batch.present_classes(end));
-        awake::join(
-            || self.classes.iter_mut().for_each(|classes| classes.project(&present, &masks.classes)),
-            || {
-                (&mut self.transposes[1..], &self.layers[1..])
-                    .into_par_iter()
-                    .for_each(|(own, layer)| own.transpose(&layer.value, layer.value.rows - 1))
-            },
-        );
+        self.classes.iter_mut().for_each(|classes| classes.project(&present, &masks.classes));
+
+        for (own, layer) in self.transposes.iter_mut().zip(&self.layers).skip(1) {
+            own.transpose_on_threads(&layer.value, layer.value.rows - 1);
+        }
         self.share_out(batch);
         let mut shards = std::mem::take(&mut self.shards);
         awake::for_each(&mut shards, &|shard| {
@@ -179,15 +176,14 @@ impl Learner for Fused {
             self.backward(shard, logits, masks);
             shard.beliefs.retain(|_| wants_beliefs);
         });
-        let descend = |(index, layer): (usize, &mut Parameter)| {
-            layer.descend(
-                &shards.iter().map(|shard| (&shard.inputs[index], &shard.slopes[index])).collect::<Vec<_>>(),
-                update,
-            );
-        };
-        awake::join(
-            || self.classes.iter_mut().for_each(|classes| classes.descend(&present, &masks.classes, &shards, update)),
-            || self.layers.par_iter_mut().enumerate().for_each(descend),
+        self.classes.iter_mut().for_each(|classes| classes.descend(&present, &masks.classes, &shards, update));
+
+        let factors = |index: usize| shards.iter().map(|shard| (&shard.inputs[index], &shard.slopes[index])).collect();
+        let factors: Vec<Vec<_>> = (0..self.layers.len()).map(factors).collect();
+        descend(
+            self.layers.iter_mut().zip(&factors).flat_map(|(layer, factors)| layer.blocks(factors)),
+            rayon::current_num_threads(),
+            update,
         );
         self.total_loss += shards.iter().flat_map(|shard| &shard.losses).sum::<f64>();
         self.shards = shards;

@@ -1,9 +1,11 @@
 //! A matrix of weights, whose gradient is computed and applied a few rows at a time, while in the cache.
 
+use std::ops::Range;
+
 use burn::tensor::Device;
-use rayon::prelude::*;
 
 use super::matrix::{Matrix, TILE_ROWS};
+use crate::neural::awake;
 use crate::neural::layers::{Dense, Weights, numbers, weights};
 use crate::neural::optimiser::Update;
 
@@ -42,27 +44,59 @@ impl Parameter {
     }
 
     /// The gradient is the sum, over `factors`, of the inputs transposed times the outputs' gradient.
-    pub fn descend(&mut self, factors: &[(&Matrix, &Matrix)], update: Update) {
+    pub fn blocks<'a>(&'a mut self, factors: &'a [(&'a Matrix, &'a Matrix)]) -> impl Iterator<Item = Block<'a>> {
         let (columns, stride, [means, squares]) = (self.value.columns, self.value.stride, &mut self.moments);
         let [values, means, squares] =
-            [&mut self.value, means, squares].map(|it| it.all_mut().par_chunks_mut(BLOCK_ROWS * stride));
-        (values, means, squares).into_par_iter().enumerate().for_each(|(block, (values, means, squares))| {
-            GRADIENT.with_borrow_mut(|gradient| {
-                gradient.reshape(values.len() / stride, columns);
-                for (at, (inputs, slopes)) in factors.iter().enumerate() {
-                    gradient.product(inputs.as_transposed(block * BLOCK_ROWS), slopes, at > 0);
-                }
-                // The buffer last served a matrix of another width, so its padding is stale.
-                gradient.rows_mut().for_each(|row| row[columns..].fill(0.0));
-                update.apply(values, means, squares, gradient.all());
-            });
-        });
+            [&mut self.value, means, squares].map(|it| it.all_mut().chunks_mut(BLOCK_ROWS * stride));
+        (0..).step_by(BLOCK_ROWS).zip(values.zip(means).zip(squares)).map(move |(first, ((values, means), squares))| {
+            Block { rows: first..first + values.len() / stride, columns, state: [values, means, squares], factors }
+        })
     }
 
     pub fn descend_along(&mut self, gradient: &Matrix, update: Update) {
         let [means, squares] = &mut self.moments;
         update.apply(self.value.all_mut(), means.all_mut(), squares.all_mut(), gradient.all());
     }
+}
+
+/// Some rows of a parameter, with what their gradient is made of.
+pub struct Block<'a> {
+    rows: Range<usize>,
+    columns: usize,
+    state: [&'a mut [f32]; 3],
+    factors: &'a [(&'a Matrix, &'a Matrix)],
+}
+
+impl Block<'_> {
+    fn work(&self) -> usize {
+        self.state[0].len()
+    }
+
+    fn descend(&mut self, update: Update) {
+        GRADIENT.with_borrow_mut(|gradient| {
+            gradient.reshape(self.rows.len(), self.columns);
+            for (at, (inputs, slopes)) in self.factors.iter().enumerate() {
+                gradient.product(inputs.as_transposed(self.rows.start), slopes, at > 0);
+            }
+            // The buffer last served a matrix of another width, so its padding is stale.
+            gradient.rows_mut().for_each(|row| row[self.columns..].fill(0.0));
+            let [values, means, squares] = &mut self.state;
+            update.apply(values, means, squares, gradient.all());
+        });
+    }
+}
+
+/// Gives each of `threads` threads a run of blocks with about as many weights.
+pub fn descend<'a>(blocks: impl Iterator<Item = Block<'a>>, threads: usize, update: Update) {
+    let blocks: Vec<_> = blocks.collect();
+    let (total, mut done) = (blocks.iter().map(Block::work).sum::<usize>(), 0);
+    let mut runs: Vec<Vec<_>> = (0..threads).map(|_| Vec::new()).collect();
+    for block in blocks {
+        let work = block.work();
+        runs[(done + work / 2) * threads / total].push(block);
+        done += work;
+    }
+    awake::for_each(&mut runs, &|run| run.iter_mut().for_each(|block| block.descend(update)));
 }
 
 thread_local! {

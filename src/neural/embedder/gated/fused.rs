@@ -9,7 +9,7 @@ use super::gates::host::Gates;
 use super::network::Network;
 use crate::lanes::{self, vectorised};
 use crate::neural::awake;
-use crate::neural::fused::{Matrix, Parameter, activate, mask_idle};
+use crate::neural::fused::{Matrix, Parameter, activate, descend, mask_idle};
 use crate::neural::layers::{numbers, weights};
 use crate::neural::optimiser::Update;
 use crate::random::Rng;
@@ -82,20 +82,13 @@ impl Fused {
         });
         self.pupils = pupils;
         let (desks, [values, means, squares]) = (self.pupils.iter().map(|pupil| &pupil.desk), &mut self.table);
-        let descend = |(index, layer): (usize, &mut Parameter)| {
-            let factors = desks.clone().map(|desk| (&desk.inputs[index], &desk.slopes[index.min(1)]));
-            layer.descend(&factors.collect::<Vec<_>>(), update);
-        };
-        let (hidden, others) = self.layers.split_first_mut().expect("there are three");
-        awake::join(
-            || descend((0, hidden)),
-            || {
-                let mut gradient = vec![0.0; values.len()];
-                desks.clone().for_each(|desk| lanes::add(&mut gradient, &desk.by_table));
-                update.apply(values, means, squares, &gradient);
-                (1..).zip(others).for_each(descend);
-            },
-        );
+        let factors: [Vec<_>; 3] =
+            std::array::from_fn(|at| desks.clone().map(|desk| (&desk.inputs[at], &desk.slopes[at.min(1)])).collect());
+        let blocks = self.layers.iter_mut().zip(&factors).flat_map(|(layer, factors)| layer.blocks(factors));
+        descend(blocks, rayon::current_num_threads(), update);
+        let mut gradient = vec![0.0; values.len()];
+        desks.for_each(|desk| lanes::add(&mut gradient, &desk.by_table));
+        update.apply(values, means, squares, &gradient);
     }
 
     fn forward(&self, course: &Course, circuits: &[&Circuit], desk: &mut Desk) {
