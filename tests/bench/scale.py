@@ -3,8 +3,7 @@
     pip install .
     python tests/bench/scale.py [sizes] [genome] [crowded]
 
-`sizes` ends each row with the growth from the usual size to ten times that. The Rust library's
-own timings are in `losses.py`.
+`sizes` ends each row with the growth from the usual size to ten times that.
 """
 
 import json
@@ -26,9 +25,9 @@ USUAL = 2000
 
 
 def run(*command: object) -> Run:
-    """A short job is run three times, and the fastest counts."""
+    """A job of under five seconds is run three times, and the fastest counts."""
     first = common.run(*command)
-    return min([first, *(common.run(*command) for _ in range(2 * (first.seconds < 1)))], key=lambda it: it.seconds)
+    return min([first, *(common.run(*command) for _ in range(2 * (first.seconds < 5)))], key=lambda it: it.seconds)
 
 
 def jobs(folder: Path, size: int) -> Iterator[tuple[str, Run]]:
@@ -45,14 +44,16 @@ def jobs(folder: Path, size: int) -> Iterator[tuple[str, Run]]:
     yield "check text", run("lensrc", "check", rules)
     yield "train text", run("lensrc", "train", "--rules", rules, "--out", folder / "text", "--overwrite")
     yield "predict text", run("lensrc", "predict", "--model", folder / "text", folder / "text.jsonl")
+    yield "check rules", run("lensrc", "check", synthetic.write_hierarchy(folder, size, RNG))
     yield "compile", run("lensrc", "compile", synthetic.write_clauses(folder, size, RNG))
     formulas = run("lensrc", "formulas", "--count", size // 2, "--seed", RNG.integers(1 << 30))
     (folder / "formulas.txt").write_text(formulas.output)
     yield "formulas", formulas
     yield "entail", run("lensrc", "entail", folder / "formulas.txt")
     for job in ["exact", "conditioned", "fuzzy", "embedding", "predict"]:
-        done = run(sys.executable, __file__, "--library", job, folder)
-        yield f"Python: {job}", Run("", float(done.output), done.megabytes)
+        for name, command in [("Rust", ["library"]), ("Python", [sys.executable, __file__, "--library"])]:
+            turns = [common.run(*command, job, folder) for _ in range(3)]
+            yield f"{name}: {job}", Run("", min(float(turn.output) for turn in turns), turns[0].megabytes)
 
 
 def classifier_jobs(kind: str, rules: Path, data: Path) -> Iterator[tuple[str, Run]]:

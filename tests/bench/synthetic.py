@@ -192,6 +192,13 @@ def write_text(folder: Path, documents: int, rng: np.random.Generator) -> Path:
     return folder / "text.lensr"
 
 
+def write_hierarchy(folder: Path, labels: int, rng: np.random.Generator) -> Path:
+    """A hard rule for each label, which implies an earlier one."""
+    rules = "".join(f"rule r{label}: y({label}) -> y({rng.integers(label)});\n" for label in range(1, labels))
+    (folder / "hierarchy.lensr").write_text(f"sort Label = {{ 0..{labels} }}; predict y(Label): bool;\n{rules}")
+    return folder / "hierarchy.lensr"
+
+
 def write_clauses(folder: Path, variables: int, rng: np.random.Generator) -> Path:
     """Each clause joins near neighbours, so that the circuit grows in step with the formula."""
     clauses = [(first + rng.choice(10, 3, replace=False)) * rng.choice([-1, 1], 3) for first in range(1, variables - 8)]
