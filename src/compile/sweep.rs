@@ -12,8 +12,8 @@ use rand::seq::SliceRandom;
 use super::elimination::{Elimination, Graph, eliminate};
 use crate::random::{Rng, Stream};
 
-/// Above this, propagation and not the width decides what a search costs.
-const WIDEST: usize = 40;
+/// Below these there is little to gain, and above them propagation, not the width, decides what a search costs.
+const WIDTHS: std::ops::RangeInclusive<usize> = 12..=40;
 const NARROWEST_FRINGE: usize = 4;
 const ALLOWANCE: u64 = 8_000_000;
 /// A smaller gain is not worth starting the search again for.
@@ -22,7 +22,7 @@ const LEAST_GAIN: f64 = 1.5;
 /// Greedy elimination of the sparse fringe and then a sweep, if that promises to be clearly cheaper than `greedy`.
 pub fn narrower(mut graph: Graph, greedy: &Elimination, effort: &mut u64) -> Option<Elimination> {
     let width = greedy.iter().map(|(_, bag)| bag.len()).max()?;
-    (greedy.len() == graph.len() && width <= WIDEST).then_some(())?;
+    (greedy.len() == graph.len() && WIDTHS.contains(&width)).then_some(())?;
     let (mut best, mut lowest, mut rng) = (None, cost(greedy) / LEAST_GAIN, Stream::Sweeps.rng(0));
     let (mut fringe, mut is_gone, fringe_widths) =
         (Vec::new(), vec![false; graph.len()], NARROWEST_FRINGE..=2 * width / 3);

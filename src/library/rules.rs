@@ -176,9 +176,11 @@ impl Rules {
 
     fn ground(&self, example: &dyn data::Example) -> Result<Example> {
         let (grounder, judge) = self.0.planned.borrow_dependent();
+        let mut grounding = ground_consistently(grounder, Some(judge), example)?;
+        grounding.instances.shrink_to_fit();
         Ok(Example {
             owner: self.0.exact.id,
-            grounding: ground_consistently(grounder, Some(judge), example)?,
+            grounding,
             entries: Default::default(),
         })
     }

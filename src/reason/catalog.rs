@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use indexmap::IndexSet;
 use rayon::prelude::*;
 use rustc_hash::FxBuildHasher;
+use smallvec::SmallVec;
 
 use super::encode::Encoding;
 use super::fuzzy;
@@ -30,7 +31,7 @@ pub struct Partition {
 #[derive(Clone, Debug)]
 pub struct Placement {
     pub part: PartId,
-    pub variables: Box<[(WorldVar, PartitionId)]>,
+    pub variables: SmallVec<[(WorldVar, PartitionId); 2]>,
     pub chief_rule: RuleId,
 }
 
@@ -74,7 +75,10 @@ impl Catalog {
             variables: variables.into_iter().map(|(variable, groups)| (variable, self.add_partition(groups))).collect(),
             chief_rule,
         };
-        Entry { layout, placements: occurrences.into_iter().map(&mut place).collect() }
+        // Collecting would keep the occurrences' far larger allocation.
+        let mut placements = Vec::with_capacity(occurrences.len());
+        placements.extend(occurrences.into_iter().map(&mut place));
+        Entry { layout, placements }
     }
 
     fn add_partition(&mut self, cells: Vec<ValueSet>) -> PartitionId {

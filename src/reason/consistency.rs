@@ -32,7 +32,15 @@ impl<'p> Judge<'p> {
     /// Hard rules that no world of the example keeps, though it could without any one of them.
     pub fn contradiction(&self, grounding: &Grounding) -> Option<Vec<RuleId>> {
         let variable_count = grounding.layout.variable_count();
-        let conflict = |hard| independent(hard, variable_count).into_iter().find(|group| !self.is_satisfiable(group));
+        // Every variable's first value, or its last, usually keeps the rules, and is far quicker to try.
+        let is_easy = |all: &[Constraint]| {
+            all.iter().all(|it| it.prop.holds(&|_| 0))
+                || all.iter().all(|it| it.prop.holds(&|variable| grounding.layout.values(variable).len() - 1))
+        };
+        let conflict = |hard: Vec<_>| {
+            let groups = (!is_easy(&hard)).then(|| independent(hard, variable_count))?;
+            groups.into_iter().find(|group| !is_easy(group) && !self.is_satisfiable(group))
+        };
         let mut core = conflict(self.hard_constraints(grounding))?;
         let mut rules: Vec<_> = core.iter().map(|constraint| constraint.rule).collect();
         rules.dedup();

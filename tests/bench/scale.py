@@ -6,6 +6,7 @@
 `sizes` ends each row with the growth from the usual size to ten times that.
 """
 
+import gc
 import json
 import sys
 import tempfile
@@ -75,6 +76,7 @@ def library_job(job: str, folder: Path) -> float:
     """The seconds to ground every scene and pass over them once, 128 at a time."""
     records = [json.loads(line) for line in (folder / "scenes.jsonl").read_text().splitlines()]
     logits = RNG.normal(size=(128 * 20, len(synthetic.PREDICATES))).astype(np.float32)
+    gc.freeze()  # Or the collector would scan the parsed input again and again.
     start, rules = time.perf_counter(), lensr.Rules(folder / "jsonl.lensr")
     grounded = rules.ground_all(
         lensr.Scene(
