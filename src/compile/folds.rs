@@ -40,9 +40,10 @@ pub struct Folds {
 
 /// A connected set of variables that is not yet a fold.
 #[derive(Default)]
-struct Heap {
+struct Pile {
     contents: Contents,
-    is_too_wide: bool,
+    /// Its rim was too wide, or empty. No set that holds it is tried again, which bounds the work.
+    stays_open: bool,
 }
 
 impl Folds {
@@ -64,11 +65,11 @@ impl Folds {
             neighbours: (0..size).map(Var::new).map(sooner).collect(),
         };
         // A clause goes with the last of its variables to be decided, which meets the others as they are added.
-        let (mut heaps, mut later): (Vec<_>, _) =
-            ((0..size).map(|_| Heap::default()).collect(), vec![Vec::new(); size]);
+        let (mut piles, mut later): (Vec<_>, _) =
+            ((0..size).map(|_| Pile::default()).collect(), vec![Vec::new(); size]);
         for entry in 0..folds.first {
             let Some(last) = open_variables(solver, entry).max_by_key(|&var| key(var)) else { continue };
-            heaps[last.index()].contents.entries.push(entry);
+            piles[last.index()].contents.entries.push(entry);
             open_variables(solver, entry).for_each(|var| later[var.index()].push(last));
         }
         let mut order: Vec<_> = (0..size).map(Var::new).filter(|&var| solver.is_open(var)).collect();
@@ -78,23 +79,23 @@ impl Folds {
         let mut sets = petgraph::unionfind::UnionFind::<u32>::new(size);
         for level in order.chunk_by(|&left, &right| depths[left.index()] == depths[right.index()]) {
             for &var in level {
-                heaps[var.index()].contents.variables.push(var);
+                piles[var.index()].contents.variables.push(var);
                 for other in &later[var.index()] {
                     let roots = [var, *other].map(|it| sets.find_mut(it.0) as usize);
                     if sets.union(var.0, other.0) {
-                        let [left, right] = roots.map(|root| std::mem::take(&mut heaps[root]));
-                        heaps[sets.find_mut(var.0) as usize] = left.joined(right);
+                        let [left, right] = roots.map(|root| std::mem::take(&mut piles[root]));
+                        piles[sets.find_mut(var.0) as usize] = left.joined(right);
                     }
                 }
             }
             for var in level {
-                let heap = &mut heaps[sets.find_mut(var.0) as usize];
-                if heap.contents.variables.len() >= FEWEST_VARIABLES && !heap.is_too_wide {
-                    folds.seal(heap, solver, |other| depths[other.index()] < depths[var.index()]);
+                let pile = &mut piles[sets.find_mut(var.0) as usize];
+                if pile.contents.variables.len() >= FEWEST_VARIABLES && !pile.stays_open {
+                    folds.seal(pile, solver, |other| depths[other.index()] < depths[var.index()]);
                 }
             }
         }
-        (folds, heaps.into_iter().fold(Heap::default(), Heap::joined).contents)
+        (folds, piles.into_iter().fold(Pile::default(), Pile::joined).contents)
     }
 
     pub fn get(&self, entry: u32) -> Option<&Fold> {
@@ -121,9 +122,9 @@ impl Folds {
         std::iter::from_fn(next).flatten()
     }
 
-    fn seal(&mut self, heap: &mut Heap, solver: &Solver, is_outside: impl Fn(Var) -> bool) {
-        let (Contents { variables, entries }, mut rim) = (&heap.contents, FxHashMap::<Var, u32>::default());
-        let mut meet = |(var, count)| is_outside(var).then(|| *rim.entry(var).or_default() += count).unwrap_or(());
+    fn seal(&mut self, pile: &mut Pile, solver: &Solver, is_outside: impl Fn(Var) -> bool) {
+        let (Contents { variables, entries }, mut rim) = (&pile.contents, FxHashMap::<Var, u32>::default());
+        let mut meet = |(var, clauses)| *rim.entry(var).or_default() += clauses;
         variables.iter().flat_map(|var| &self.neighbours[var.index()]).for_each(|&other| meet((other, 1)));
         for &entry in entries {
             match self.get(entry) {
@@ -131,11 +132,12 @@ impl Folds {
                 None => open_variables(solver, entry).for_each(|var| meet((var, 1))),
             }
         }
-        heap.is_too_wide = rim.is_empty() || rim.len() > WIDEST_RIM;
-        if heap.is_too_wide {
+        rim.retain(|&var, _| is_outside(var));
+        pile.stays_open = rim.is_empty() || rim.len() > WIDEST_RIM;
+        if pile.stays_open {
             return;
         }
-        let (entry, mut contents) = (self.end() as u32, std::mem::take(&mut heap.contents));
+        let (entry, mut contents) = (self.end() as u32, std::mem::take(&mut pile.contents));
         contents.variables.sort_unstable();
         contents.entries.sort_unstable();
         contents.variables.iter().for_each(|var| self.homes[var.index()] = Some(entry));
@@ -143,19 +145,19 @@ impl Folds {
             self.folds[inner as usize].parent = Some(entry);
         }
         self.folds.push(Fold { contents, rim: rim.into_iter().collect(), parent: None });
-        heap.contents.entries.push(entry);
+        pile.contents.entries.push(entry);
     }
 }
 
-impl Heap {
+impl Pile {
     fn joined(mut self, mut other: Self) -> Self {
-        let size = |heap: &Self| heap.contents.variables.len() + heap.contents.entries.len();
+        let size = |pile: &Self| pile.contents.variables.len() + pile.contents.entries.len();
         if size(&self) < size(&other) {
             std::mem::swap(&mut self, &mut other);
         }
         self.contents.variables.extend(other.contents.variables);
         self.contents.entries.extend(other.contents.entries);
-        self.is_too_wide |= other.is_too_wide;
+        self.stays_open |= other.stays_open;
         self
     }
 }

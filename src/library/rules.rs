@@ -178,11 +178,7 @@ impl Rules {
         let (grounder, judge) = self.0.planned.borrow_dependent();
         let mut grounding = ground_consistently(grounder, Some(judge), example)?;
         grounding.instances.shrink_to_fit();
-        Ok(Example {
-            owner: self.0.exact.id,
-            grounding,
-            entries: Default::default(),
-        })
+        Ok(Example { owner: self.0.exact.id, grounding, entries: Default::default() })
     }
 
     /// The marginals and the best worlds of p(y | x, rules), given the bare model's logits.

@@ -126,3 +126,8 @@ impl<'a> Batch<'a> {
         self.samples.iter().map(own).collect()
     }
 }
+
+/// Ranges of the given sizes, one after another from `first`.
+pub fn end_to_end(first: usize, sizes: impl Iterator<Item = usize>) -> Vec<Range<usize>> {
+    sizes.scan(first, |next, size| Some(std::mem::replace(next, *next + size)..*next)).collect()
+}

@@ -85,7 +85,7 @@ impl Device {
     }
 
     /// The same device, recording what gradients need.
-    pub(super) fn recording(&self) -> burn::tensor::Device {
+    pub fn recording(&self) -> burn::tensor::Device {
         self.burn.clone().autodiff()
     }
 }

@@ -10,7 +10,7 @@ use super::fingerprint::Fingerprint;
 use super::folder::{Destination, Origin, Saved};
 use super::topics::{self, TopicEvaluation, TopicModel, TopicReport};
 use super::{Data, Project, Request, Stopwatch};
-use crate::diagnostic::Result;
+use crate::diagnostic::{Code, Diagnostic, Place, Result, listed};
 use crate::neural::Device;
 use crate::progress::Progress;
 
@@ -49,6 +49,13 @@ pub struct InputFile {
     /// For a model of scenes that reads pixels or features, where they are.
     pub images: Option<PathBuf>,
     pub features: Option<PathBuf>,
+}
+
+/// The format that `--format` names, among those that a model can read.
+pub(super) fn format_named<F: Copy>(name: &str, formats: &[(&str, F)]) -> Result<F> {
+    let message = || format!("this model reads {}, not `{name}`", listed(formats.iter().map(|(name, _)| name), "or"));
+    let found = formats.iter().find(|(known, _)| *known == name).map(|&(_, format)| format);
+    Ok(found.ok_or_else(|| Diagnostic::error(Code::Setting, Place::Nowhere, message()))?)
 }
 
 /// A model applied to files.

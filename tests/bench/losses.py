@@ -1,15 +1,17 @@
-"""The exact loss and its gradient, from Rust and from PyTorch, beside KLay and PySDD.
+"""The exact loss and its gradient, through each interface, beside KLay and PySDD.
 
     pip install . klaycircuits==0.1.2 pysdd torch
     LENSR_DATA=... python tests/bench/losses.py
 
 All get the same logits on one thread, and must agree on the first sample's loss and gradient.
+`burn` is what training runs on tensors: with `LENSR_DEVICE=cuda`, the circuit kernel.
 """
 
 import json
 import os
 import tempfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -43,6 +45,8 @@ def torch_step(losses: Callable[[torch.Tensor], torch.Tensor], logits: torch.Ten
     def step() -> tuple[Any, Any]:
         leaf = logits.clone().requires_grad_()
         torch.autograd.backward(losses(leaf))
+        if leaf.is_cuda:
+            torch.cuda.synchronize()
         return leaf, leaf.grad
 
     return step
@@ -77,30 +81,28 @@ def pysdd_step(sdd: Any, logits: torch.Tensor) -> Step:
 def main() -> None:
     torch.set_num_threads(1)
     lensr.set_threads(1)
-    rows = [["samples a second", "batch", "Rust", "Python", "KLay", "PySDD", "Python / KLay", "Python / the faster"]]
+    header = ["samples a second", "batch", "Rust", "burn", "NumPy", "PyTorch", "KLay", "PySDD"]
+    rows = [[*header, "burn / KLay", "PyTorch / KLay", "NumPy / PySDD"]]
     for name in FORMULAS:
         with tempfile.TemporaryDirectory() as folder:
             cnf, rules = write_both(real_data(name), Path(folder))
             manager, sdd = SddManager.from_cnf_file(bytes(cnf))
-            results, ours = (
-                run("loss", rules, *BATCHES).output.splitlines(),
-                LogicLoss(lensr.Rules(rules), reduction="sum"),
-            )
+            native = [map(json.loads, run(it, rules, *BATCHES).output.splitlines()) for it in ["loss", "circuits"]]
+            ours = LogicLoss(lensr.Rules(rules), reduction="sum")
         circuit = klay.Circuit()
         circuit.add_sdd(sdd)
         theirs = klay_loss(circuit.to_torch_module("log", compile=False).to(DEVICE))
-        for result in map(json.loads, results):
-            batch = result["batch"]
-            logits = 2 * torch.arange(batch * manager.var_count(), dtype=torch.float32).sin().reshape(batch, -1).to(
-                DEVICE
-            )
-            steps = [torch_step(ours, logits), torch_step(theirs, logits.squeeze(0)), pysdd_step(sdd, logits)]
-            for loss in [ours(logits[:1]), theirs(logits[0]), steps[2]()[0][0]]:
-                assert abs(float(loss) - result["first_loss"]) < 1e-3
-            for step in steps:
-                assert np.allclose(step()[1].reshape(batch, -1)[0].cpu(), result["first_gradient"], atol=1e-3)
-            rates = [result["samples_per_second"], *(batch / seconds for seconds in seconds_a_call(*steps))]
-            ratios = [rates[1] / rates[2], rates[1] / max(rates[2:])]
+        for batch, rust, burn in zip(BATCHES, *native, strict=True):
+            numbers = 2 * np.sin(np.arange(batch * manager.var_count(), dtype=np.float32)).reshape(batch, -1)
+            logits = torch.from_numpy(numbers).to(DEVICE)
+            steps = [partial(ours.loss, numbers), torch_step(ours, logits), torch_step(theirs, logits.squeeze(0))]
+            steps.append(pysdd_step(sdd, logits))
+            for loss in [ours(logits[:1]), theirs(logits[0]), steps[3]()[0][0]]:
+                assert abs(float(loss) - rust["first_loss"]) < 1e-3
+            for gradient in [burn["first_gradient"], *(step()[1].reshape(batch, -1)[0].tolist() for step in steps)]:
+                assert np.allclose(gradient, rust["first_gradient"], atol=1e-3)
+            rates = [it["samples_per_second"] for it in [rust, burn]] + [batch / it for it in seconds_a_call(*steps)]
+            ratios = [rates[1] / rates[4], rates[3] / rates[4], rates[2] / rates[5]]
             rows.append([name, str(batch), *(f"{rate:,.0f}" for rate in rates), *(f"{ratio:.1f}" for ratio in ratios)])
     print_table(rows)
 

@@ -20,6 +20,7 @@ from common import ROOT, print_table, real_data, run
 
 DEVICE = os.environ.get("LENSR_DEVICE", "cpu")
 EMBEDDER_STEPS, EPOCHS = 1000, 10
+RULES = ROOT / "examples/vrd.lensr"
 
 
 def train(
@@ -54,11 +55,24 @@ class Contestant:
         return train(self.model, self.forward, self.batches, *self.options)
 
 
+def lensr_turn(threads: int) -> Any:
+    """On a GPU, kernels are compiled as they are first met, so a stage counts for what doubling it adds."""
+
+    def report(times: int) -> Any:
+        options = f"--json --device {DEVICE} --threads {threads} --epochs {times * EPOCHS} --set train.validation=0"
+        options += f" --set embedder.steps={times * EMBEDDER_STEPS}"
+        return run("lensrc", "train", "--rules", RULES, "--data", real_data("vrd"), *options.split()).json
+
+    once = report(1)
+    if DEVICE != "cpu":
+        once["seconds"] = {stage: twice - once["seconds"][stage] for stage, twice in report(2)["seconds"].items()}
+    return once
+
+
 def main() -> None:
     torch.set_default_device(DEVICE)
     torch.set_flush_denormal(True)
-    rules, data = ROOT / "examples/vrd.lensr", real_data("vrd")
-    graphs = run("graphs", rules, data).json
+    graphs = run("graphs", RULES, real_data("vrd")).json
     embedder = Embedder(graphs)
     whole = embedder.schedule(range(len(embedder.parts)))
     embedders = [
@@ -73,12 +87,11 @@ def main() -> None:
     targets = [Contestant(target, batches, 0.002, decay), Contestant(target, batches, 0.002, decay, dynamic=True)]
 
     rows = [["seconds", "threads", "lensr", "eager", "compiled", "ratio", "lensr reaches", "PyTorch reaches"]]
-    for threads in [1, 2]:
+    for threads in [1, 2] if DEVICE == "cpu" else [2]:
         torch.set_num_threads(threads)
-        options = f"--json --device {DEVICE} --threads {threads} --epochs {EPOCHS} --set train.validation=0".split()
         ours, theirs = [], []
         for _ in range(3):
-            ours.append(run("lensrc", "train", "--rules", rules, "--data", data, *options).json)
+            ours.append(lensr_turn(threads))
             theirs.append([contestant.turn() for contestant in embedders + targets])
         seconds = [median(turn[at][0] for turn in theirs) for at in range(4)]
         triplets = [f"{100 * share:.1f}% of triplets" for share in [ours[0]["embedder"]["triplet_accuracy"], accuracy]]

@@ -8,7 +8,7 @@ mod resident;
 use burn::tensor::Tensor;
 
 use super::Device;
-use super::batch::Batch;
+use super::batch::{Batch, Sample};
 use super::layers::{matrix, numbers};
 use super::outside::with_slopes;
 use crate::reason::{Beliefs, Catalog, Query, posteriors};
@@ -28,6 +28,12 @@ impl<'a> Circuits<'a> {
             #[cfg(feature = "kernels")]
             resident: device.is_gpu().then(|| resident::Resident::upload(catalog, device)),
         }
+    }
+
+    /// The sum of −ln Z over samples of one `predict`, or `None` if no rule constrains them.
+    pub fn loss(&self, samples: &[&Sample], logits: Tensor<2>) -> Option<Tensor<1>> {
+        let batch = Batch::new(samples.to_vec());
+        self.log_z(&batch, batch.log_probabilities(&[logits]), &vec![-1.0; samples.len()], &[])
     }
 
     /// The sum over examples of ln Z times the example's scale. `weights` are as in a [`Query`].

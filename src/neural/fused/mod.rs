@@ -15,7 +15,7 @@ pub use matrix::Matrix;
 pub use parameter::{Parameter, descend};
 
 use super::awake;
-use super::batch::{Batch, PresentClasses};
+use super::batch::{Batch, PresentClasses, end_to_end};
 use super::dropout::Masks;
 use super::host_loss::{BatchLoss, Term};
 use super::layers::numbers;
@@ -124,8 +124,8 @@ impl Fused {
     /// Replaces the logits by the loss's gradient by them.
     fn assess(&self, shard: &mut Shard, logits: &mut Matrix, batch: &Batch, loss: &BatchLoss) {
         let samples = &batch.samples[shard.examples.clone()];
-        let rows = end_to_end(samples.iter().map(|sample| sample.inputs.rows));
-        let heads = end_to_end(self.template.architecture.heads.iter().copied());
+        let rows = end_to_end(0, samples.iter().map(|sample| sample.inputs.rows));
+        let heads = end_to_end(0, self.template.architecture.heads.iter().copied());
         let believe = |(sample, rows): (&&super::Sample, &Range<usize>)| {
             let head = |head: &Range<usize>| {
                 rows.clone().map(|row| &logits.row(row)[head.clone()]).collect::<Vec<_>>().concat()
@@ -215,10 +215,6 @@ impl Learner for Fused {
         }
         numbers.is_empty().then_some(())
     }
-}
-
-fn end_to_end(sizes: impl Iterator<Item = usize>) -> Vec<Range<usize>> {
-    sizes.scan(0, |next, size| Some(std::mem::replace(next, *next + size)..*next)).collect()
 }
 
 fn add(sums: &mut [f32], terms: &[f32]) {

@@ -1,5 +1,7 @@
 //! A trained model with its rules, and what the two conclude about new examples.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::explain::Explanation;
@@ -124,38 +126,65 @@ impl<T: Task> Model<T> {
         let mut preparer = Preparer::new(program, Cut::Parts);
         preparer.judge = Some(Judge::new(program));
         progress.begin("predicting", examples.len());
-        for chunk in examples.chunks(CHUNK) {
-            let prepared = preparer.ground(chunk, &Silent, |example, grounding| {
-                Ok((self.task.inputs(example, &grounding.layout)?, grounding.clone()))
+        // Visiting takes one thread, so the others go on with the next chunk.
+        let (mut chunks, mut ready) = (examples.chunks(CHUNK), Ok(None::<Concluded<T::Example>>));
+        loop {
+            let (current, next) = (std::mem::replace(&mut ready, Ok(None))?, chunks.next());
+            if current.is_none() && next.is_none() {
+                return Ok(());
+            }
+            rayon::in_place_scope(|scope| {
+                scope.spawn(|_| ready = next.map(|chunk| self.conclude(chunk, &mut preparer)).transpose());
+                current.iter().flat_map(Concluded::outcomes).try_for_each(&mut visit)
             })?;
-            preparer.compile_what_fits();
-            let sample = |(number, (entry, (inputs, grounding)))| {
-                (Sample { number, entry, inputs, labels: Vec::new() }, grounding)
-            };
-            let (samples, groundings): (Vec<_>, Vec<_>) = prepared.into_iter().enumerate().map(sample).unzip();
-
-            let beliefs = self.mlp.beliefs(&samples.iter().collect::<Vec<_>>());
-            if beliefs.iter().flat_map(|beliefs| &beliefs.logs).any(|log| !log.is_finite()) {
-                let diverged =
-                    Diagnostic::error(Code::Diverged, Place::Nowhere, "the network's outputs are not finite");
-                return Err(diverged.help("train it again with a lower `train.rate`").into());
-            }
-            let queries: Vec<_> =
-                samples.iter().zip(&beliefs).map(|(sample, beliefs)| Query::new(&sample.entry, beliefs)).collect();
-            let posteriors = posteriors(&preparer.catalog, &queries);
-            let worlds = best_worlds(program, &preparer.catalog, &queries, |at| chunk[at].describe())?;
-            for (at, &example) in chunk.iter().enumerate() {
-                visit(Outcome {
-                    example,
-                    grounding: &groundings[at],
-                    beliefs: &beliefs[at],
-                    posterior: &posteriors[at],
-                    world: &worlds[at],
-                })?;
-            }
-            progress.advance(chunk.len());
+            progress.advance(current.map_or(0, |chunk| chunk.examples.len()));
         }
-        Ok(())
+    }
+
+    fn conclude<'a>(
+        &self,
+        examples: &'a [&'a T::Example],
+        preparer: &mut Preparer,
+    ) -> Result<Concluded<'a, T::Example>> {
+        let prepared = preparer.ground(examples, &Silent, |example, grounding| {
+            Ok((self.task.inputs(example, &grounding.layout)?, grounding.clone()))
+        })?;
+        preparer.compile_what_fits();
+        let sample =
+            |(number, (entry, (inputs, grounding)))| (Sample { number, entry, inputs, labels: Vec::new() }, grounding);
+        let (samples, groundings): (Vec<_>, Vec<_>) = prepared.into_iter().enumerate().map(sample).unzip();
+
+        let beliefs = self.mlp.beliefs(&samples.iter().collect::<Vec<_>>());
+        if beliefs.iter().flat_map(|beliefs| &beliefs.logs).any(|log| !log.is_finite()) {
+            let diverged = Diagnostic::error(Code::Diverged, Place::Nowhere, "the network's outputs are not finite");
+            return Err(diverged.help("train it again with a lower `train.rate`").into());
+        }
+        let queries: Vec<_> =
+            samples.iter().zip(&beliefs).map(|(sample, beliefs)| Query::new(&sample.entry, beliefs)).collect();
+        let posteriors = posteriors(&preparer.catalog, &queries);
+        let worlds = best_worlds(preparer.grounder.program, &preparer.catalog, &queries, |at| examples[at].describe())?;
+        Ok(Concluded { examples, groundings, beliefs, posteriors, worlds })
+    }
+}
+
+/// The outcomes of some examples.
+struct Concluded<'a, E> {
+    examples: &'a [&'a E],
+    groundings: Vec<Arc<Grounding>>,
+    beliefs: Vec<Beliefs>,
+    posteriors: Vec<Posterior>,
+    worlds: Vec<World>,
+}
+
+impl<E> Concluded<'_, E> {
+    fn outcomes(&self) -> impl Iterator<Item = Outcome<'_, E>> {
+        self.examples.iter().enumerate().map(|(at, &example)| Outcome {
+            example,
+            grounding: &self.groundings[at],
+            beliefs: &self.beliefs[at],
+            posterior: &self.posteriors[at],
+            world: &self.worlds[at],
+        })
     }
 }
 
@@ -170,11 +199,18 @@ impl<E> Outcome<'_, E> {
                 self.beliefs.logs[block.position(row, value)],
             )
         };
-        let mut values: Vec<_> = (0..block.width).collect();
-        values.sort_by(|&a, &b| key(b).0.total_cmp(&key(a).0).then(key(b).1.total_cmp(&key(a).1)));
+        let mut values: Vec<_> = (0..block.width).map(|value| (key(value), value)).collect();
+        let order = |((chance, log), value): &((f64, f64), usize), other: &((f64, f64), usize)| {
+            other.0.0.total_cmp(chance).then(other.0.1.total_cmp(log)).then(value.cmp(&other.1))
+        };
+        if top < values.len() {
+            values.select_nth_unstable_by(top, order);
+            values.truncate(top);
+        }
+        values.sort_unstable_by(order);
         Answer {
             best: block.chosen(row, self.world).map(|value| names[value].as_str()).collect(),
-            ranking: values.into_iter().take(top).map(|value| (names[value].as_str(), key(value).0)).collect(),
+            ranking: values.into_iter().map(|((chance, _), value)| (names[value].as_str(), chance)).collect(),
         }
     }
 }

@@ -22,6 +22,7 @@ use crate::diagnostic::{Code, Diagnostic, Result, counted};
 use crate::ground::Layout;
 use crate::neural::{Architecture, Device, Inputs, Sample};
 use crate::pipeline::folder::Saved;
+use crate::pipeline::predictor::format_named;
 use crate::pipeline::split::Split;
 use crate::pipeline::{Data, Dataset, InputFile, Project, scene_labels};
 use crate::progress::Progress;
@@ -117,8 +118,7 @@ impl Task for SceneTask {
         self.appearance.turn_to(program, input)?;
         let by_name =
             path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("jsonl")).then_some(Format::Jsonl);
-        let format =
-            format.map(|name| crate::pipeline::folder::format_named(name, Format::NAMES)).transpose()?.or(by_name);
+        let format = format.map(|name| format_named(name, Format::NAMES)).transpose()?.or(by_name);
         let settings = program.settings.scenes().expect("the model fits its program");
         let (Vocabulary { classes, predicates }, mut warnings) = (self.vocabulary.clone(), Vec::new());
         let scenes = scenes::select(

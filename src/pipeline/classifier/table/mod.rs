@@ -18,6 +18,7 @@ use crate::data::{ColumnId, Schema};
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::ground::Layout;
 use crate::neural::{Architecture, Device, Inputs, Sample};
+use crate::pipeline::predictor::format_named;
 use crate::pipeline::{Data, Dataset, InputFile, Project, row_labels};
 use crate::progress::Progress;
 use crate::reason::{Beliefs, Label};
@@ -115,8 +116,7 @@ impl Task for TableTask {
             .extension()
             .is_some_and(|extension| Format::NAMES.iter().any(|(name, _)| extension.eq_ignore_ascii_case(name)));
         let trained_on = program.settings.table().and_then(|table| table.format).filter(|_| !is_named);
-        let format =
-            format.map(|name| crate::pipeline::folder::format_named(name, Format::NAMES)).transpose()?.or(trained_on);
+        let format = format.map(|name| format_named(name, Format::NAMES)).transpose()?.or(trained_on);
         let (mut files, header) = table::read(&[path.to_owned()], format, Some(&self.header))?;
         let rows = files.remove(0);
         self.require_inputs(&rows)?;

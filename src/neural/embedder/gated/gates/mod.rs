@@ -13,13 +13,12 @@ mod autodiff;
 mod gpu;
 pub mod host;
 
-use std::ops::Range;
-
 use burn::backend::tensor::{FloatTensor, IntTensor};
 use burn::backend::{Backend, Dispatch, backend_extension};
 use burn::tensor::{Int, Tensor};
 
 use super::layered::{Factor, Layered};
+use crate::neural::batch::end_to_end;
 
 const AND_GAIN: usize = 0;
 const OR_GAIN: usize = 1;
@@ -31,12 +30,13 @@ const MEAN_SCALE: f32 = 0.25;
 /// A circuit of `inputs` inputs, of which `sizes` say how the first are grouped into variables.
 pub fn program(circuit: &Layered, sizes: &[usize], inputs: usize) -> Vec<i32> {
     let (first_variable, first_or) = (GAINS + inputs, GAINS + inputs + sizes.len());
-    let rounds = ranges(first_or, circuit.rounds.iter().map(Vec::len));
+    let rounds = end_to_end(first_or, circuit.rounds.iter().map(Vec::len));
     let row = |&factor: &Factor| match factor {
         Factor::Input(input) => GAINS + input,
         Factor::Or(round, place) => rounds[round].start + place,
     };
-    let variables = ranges(GAINS, sizes.iter().copied()).into_iter().map(|rows| rows.map(|row| vec![row]).collect());
+    let variables =
+        end_to_end(GAINS, sizes.iter().copied()).into_iter().map(|rows| rows.map(|row| vec![row]).collect());
     let ors = circuit.rounds.iter().flatten().map(Vec::as_slice).chain([std::slice::from_ref(&circuit.root)]);
     let ors = ors.map(|ands| ands.iter().map(|and| and.iter().map(row).collect()).collect());
     let gates: Vec<Vec<Vec<usize>>> = variables.chain(ors).collect();
@@ -59,10 +59,6 @@ pub fn root_row(program: &[i32]) -> usize {
 /// its first row. Only the rows of the roots and the means may be differentiated.
 pub fn evaluate(state: Tensor<2>, programs: Tensor<1, Int>, jobs: Tensor<1, Int>) -> Tensor<2> {
     Tensor::from_dispatch(Dispatch::gates(state.into_dispatch(), programs.into_dispatch(), jobs.into_dispatch()))
-}
-
-fn ranges(first: usize, sizes: impl Iterator<Item = usize>) -> Vec<Range<usize>> {
-    sizes.scan(first, |next, size| Some(std::mem::replace(next, *next + size)..*next)).collect()
 }
 
 #[backend_extension(Autodiff, Flex, Cube: cfg(feature = "kernels"))]
