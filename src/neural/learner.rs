@@ -2,8 +2,9 @@
 
 use burn::tensor::Tensor;
 
-use super::batch::Batch;
+use super::batch::{Batch, Sample};
 use super::dropout::Masks;
+use super::features::Resident;
 use super::fused::Fused;
 use super::host_loss::BatchLoss;
 use super::loss::LogicLoss;
@@ -37,23 +38,27 @@ pub trait Learner {
     fn restore(&mut self, numbers: &[f32]) -> Option<()>;
 }
 
-pub fn learner(mlp: Mlp, logic: &LogicLoss) -> Box<dyn Learner> {
+/// Every batch must come from `samples`.
+pub fn learner(mlp: Mlp, logic: &LogicLoss, samples: &[&Sample]) -> Box<dyn Learner> {
     if mlp.device.is_fused && logic.runs_on_host() {
         return Box::new(Fused::new(mlp));
     }
-    Box::new(InBurn { optimiser: Optimiser::new(0.0, 0.0, 0, &mlp.device), mlp, total_loss: None })
+    let upload = || Resident::upload(samples, mlp.architecture.features, &mlp.device.recording());
+    let features = if mlp.device.is_fused { None } else { upload() };
+    Box::new(InBurn { optimiser: Optimiser::new(0.0, 0.0, 0, &mlp.device), features, mlp, total_loss: None })
 }
 
 struct InBurn {
     mlp: Mlp,
     optimiser: Optimiser,
+    features: Option<Resident>,
     /// Summed on the device, so that a step does not wait for it.
     total_loss: Option<Tensor<1>>,
 }
 
 impl Learner for InBurn {
     fn step(&mut self, Step { batch, masks, loss, update, wants_beliefs }: Step) -> Vec<Beliefs> {
-        let logits = self.mlp.logits(batch, Some(masks));
+        let logits = self.mlp.logits(batch, Some(masks), self.features.as_ref());
         let beliefs = if wants_beliefs { batch.beliefs(&logits) } else { Vec::new() };
         if let Some(loss) = loss.logic.total(loss.logic_weight, loss.weights, batch, &logits) {
             self.mlp.network = self.optimiser.descend_by(update, self.mlp.network.clone(), &loss);

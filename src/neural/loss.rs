@@ -70,7 +70,7 @@ impl LogicLoss<'_> {
 
     fn without_dropout(&self, logic_weight: f64, mlp: &Mlp, samples: &[&Sample]) -> Option<Tensor<1>> {
         let batch = Batch::new(samples.to_vec());
-        self.total(logic_weight, &[], &batch, &mlp.logits(&batch, None))
+        self.total(logic_weight, &[], &batch, &mlp.logits(&batch, None, None))
     }
 }
 

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::Device;
 use super::batch::{Batch, Sample};
 use super::dropout::Masks;
+use super::features::{self, Resident};
 use super::layers::{Dense, VectorTable, Vectors, Weights, matrix, product, projection};
 use super::optimiser::map_weights;
 use super::sparse::Rows;
@@ -92,7 +93,7 @@ impl Mlp {
         });
         let beliefs = |samples: &[&Sample]| {
             let batch = Batch::new(samples.to_vec());
-            batch.beliefs(&frozen.logits(&batch, None))
+            batch.beliefs(&frozen.logits(&batch, None, None))
         };
         self.device.map(batches.collect(), beliefs).into_iter().flatten().collect()
     }
@@ -117,13 +118,13 @@ impl Mlp {
     }
 
     /// A tensor for each `predict`, with a row for each row of the batch; nothing if there are none.
-    pub(super) fn logits(&self, batch: &Batch, masks: Option<&Masks>) -> Vec<Tensor<2>> {
+    pub(super) fn logits(&self, batch: &Batch, masks: Option<&Masks>, resident: Option<&Resident>) -> Vec<Tensor<2>> {
         if batch.rows() == 0 {
             return Vec::new();
         }
         let Network { classes, layers, prior } = &self.network;
-        let features = batch.samples.iter().flat_map(|sample| &sample.inputs.features).copied().collect();
-        let mut units = matrix(features, self.architecture.features, &layers[0].bias.val().device());
+        let upload = || features::upload(&batch.samples, self.architecture.features, &layers[0].bias.val().device());
+        let mut units = resident.map_or_else(upload, |resident| resident.of(batch));
         for (index, layer) in layers.iter().enumerate() {
             units = if index == 0 { units } else { relu(units) };
             units = masks.iter().flat_map(|masks| &masks.layers[index]).fold(units, |units, mask| mask.apply(units));

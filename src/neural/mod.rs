@@ -7,6 +7,7 @@ mod device;
 mod dropout;
 pub mod embedder;
 pub mod entail;
+mod features;
 mod fused;
 pub mod host_loss;
 #[cfg(feature = "kernels")]

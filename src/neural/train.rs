@@ -144,7 +144,7 @@ impl Trainer<'_> {
 
     /// Also returns the network of the epoch that is kept so far.
     fn start(&self, mlp: Mlp, resumed: Option<Snapshot>) -> Result<(Box<dyn Learner>, Mlp, Books)> {
-        let mut learner = learner(mlp.clone(), &self.logic);
+        let mut learner = learner(mlp.clone(), &self.logic, &[self.labelled, self.unlabelled].concat());
         let Some(Snapshot { books, learner: numbers, kept }) = resumed else {
             let weights = self.learning.as_ref().map(|(_, weights)| WeightLearner::new(weights)).unwrap_or_default();
             return Ok((learner, mlp, Books { weights, ..Books::default() }));

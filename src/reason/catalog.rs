@@ -1,5 +1,6 @@
 //! The distinct parts of many examples, each compiled once.
 
+use std::cmp::Reverse;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use indexmap::IndexSet;
@@ -96,8 +97,13 @@ impl Catalog {
 
     /// Compiles, on all threads, the parts added since the last call. Each has the whole budget.
     pub fn compile(&mut self, budget: Budget) {
-        let waiting = (self.compiled.len()..self.parts.len()).into_par_iter().with_max_len(16);
-        self.compiled.par_extend(waiting.map(|index| CompiledPart::new(&self.parts[index], budget)));
+        // The largest are begun first, so that no thread is left with one at the end.
+        let mut waiting: Vec<_> = (self.compiled.len()..self.parts.len()).collect();
+        waiting.sort_by_key(|&index| Reverse(self.parts[index].constraints.len()));
+        let compile = |index: usize| (index, CompiledPart::new(&self.parts[index], budget));
+        let mut done: Vec<_> = waiting.into_iter().par_bridge().map(compile).collect();
+        done.sort_unstable_by_key(|&(index, _)| index);
+        self.compiled.extend(done.into_iter().map(|(_, compiled)| compiled));
     }
 
     pub fn has(&self, part: &Part) -> bool {

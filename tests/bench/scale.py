@@ -3,9 +3,11 @@
     pip install .
     python tests/bench/scale.py [sizes] [genome] [crowded]
 
-`sizes` ends each row with the growth from the usual size to ten times that.
+`sizes` ends each row with the growth from the usual size to ten times that. A reader also gets its ratio to
+Python's `json` or `csv` on the largest file, which only parse it.
 """
 
+import csv
 import gc
 import json
 import sys
@@ -23,6 +25,7 @@ import lensr
 
 RNG = np.random.default_rng()
 USUAL = 2000
+PARSING: dict[str, float] = {}
 
 
 def run(*command: object) -> Run:
@@ -31,22 +34,34 @@ def run(*command: object) -> Run:
     return min([first, *(common.run(*command) for _ in range(2 * (first.seconds < 5)))], key=lambda it: it.seconds)
 
 
+def reading(name: str, rules: Path, data: Path) -> tuple[str, Run]:
+    """Also notes how long Python takes to parse the file."""
+    gc.disable()
+    start, text = time.perf_counter(), data.read_text()
+    _ = list(map(json.loads, text.splitlines()) if text[0] in "[{" else csv.reader(text.splitlines()))
+    PARSING[f"check {name}"] = time.perf_counter() - start
+    gc.enable()
+    return f"check {name}", run("lensrc", "check", rules)
+
+
 def jobs(folder: Path, size: int) -> Iterator[tuple[str, Run]]:
     scenes = synthetic.scenes(size, RNG)
     for name in ["vrd", "visual_genome", "gqa", "open_images", "coco", "jsonl"]:
         rules = synthetic.write_scenes(folder, scenes, name)
-        yield f"check {name}", run("lensrc", "check", rules)
+        yield reading(name, rules, folder / f"scenes.{name}")
     yield from classifier_jobs("scenes", rules, folder / "scenes.jsonl")
-    yield "check arff", run("lensrc", "check", synthetic.write_table(folder, size, RNG, "arff"))
+    yield reading("arff", synthetic.write_table(folder, size, RNG, "arff"), folder / "table.arff")
     rules = synthetic.write_table(folder, size, RNG)
-    yield "check csv", run("lensrc", "check", rules)
+    yield reading("csv", rules, folder / "table.csv")
     yield from classifier_jobs("table", rules, folder / "table.csv")
     rules = synthetic.write_text(folder, size, RNG)
     yield "check text", run("lensrc", "check", rules)
     yield "train text", run("lensrc", "train", "--rules", rules, "--out", folder / "text", "--overwrite")
     yield "predict text", run("lensrc", "predict", "--model", folder / "text", folder / "text.jsonl")
     yield "check rules", run("lensrc", "check", synthetic.write_hierarchy(folder, size, RNG))
-    yield "compile", run("lensrc", "compile", synthetic.write_clauses(folder, size, RNG))
+    compiled = run("lensrc", "compile", synthetic.write_clauses(folder, size, RNG), "--json")
+    print(f"{size} variables compile to {compiled.json['edges']} edges", flush=True)
+    yield "compile", compiled
     formulas = run("lensrc", "formulas", "--count", size // 2, "--seed", RNG.integers(1 << 30))
     (folder / "formulas.txt").write_text(formulas.output)
     yield "formulas", formulas
@@ -100,10 +115,11 @@ def sizes() -> None:
         with tempfile.TemporaryDirectory() as folder:
             for name, done in jobs(Path(folder), size):
                 runs.setdefault(name, []).append(Run("", done.seconds, done.megabytes))
-    rows = [["seconds / MB", f"{USUAL // 10}", f"{USUAL}", f"{10 * USUAL}", "time", "memory"]]
+    rows = [["seconds / MB", f"{USUAL // 10}", f"{USUAL}", f"{10 * USUAL}", "time", "memory", "peer"]]
     for name, (*_, usual, large) in runs.items():
         growth = [f"{large.seconds / usual.seconds:.1f}x", f"{large.megabytes / usual.megabytes:.1f}x"]
-        rows.append([name, *(f"{it.seconds:.3f} / {it.megabytes:.0f}" for it in runs[name]), *growth])
+        peer = f"{PARSING[name] / large.seconds:.1f}" if name in PARSING else ""
+        rows.append([name, *(f"{it.seconds:.3f} / {it.megabytes:.0f}" for it in runs[name]), *growth, peer])
     print_table(rows)
 
 
