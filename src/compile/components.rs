@@ -137,7 +137,8 @@ impl Components {
     }
 
     /// Lists the open variables of `parent`, and its entries as `pending`, with every fold that has been touched opened.
-    fn unfold(&mut self, parent: &Component, solver: &Solver) {
+    /// Returns the effort spent.
+    fn unfold(&mut self, parent: &Component, solver: &Solver) -> usize {
         let (mut pending, mut open) = (std::mem::take(&mut self.pending), std::mem::take(&mut self.open));
         pending.clear();
         pending.extend(self.entries(parent));
@@ -165,18 +166,20 @@ impl Components {
                 open.extend(fold.contents.variables.iter().filter(|&&var| solver.is_open(var)));
             }
         }
-        if pending.len() > listed || pending[first_fold..].contains(&UNSEEN) {
+        let mut effort = parent.variables.len();
+        if pending[first_fold..listed].contains(&UNSEEN) {
+            effort += 2 * (open.len() + pending.len());
             pending.retain(|&entry| entry != UNSEEN);
             pending.sort();
             open.sort();
         }
         (self.pending, self.open) = (pending, open);
+        effort
     }
 
     /// Unites the open variables of each unsatisfied clause, and returns the effort spent.
     fn connect(&mut self, parent: &Component, solver: &Solver) -> u64 {
-        self.unfold(parent, solver);
-        let mut effort = parent.variables.len() + 2 * (self.open.len() + self.pending.len());
+        let mut effort = self.unfold(parent, solver);
         for var in &self.open {
             (self.parents[var.index()], self.indices[var.index()], self.frequencies[var.index()]) = (var.0, UNSEEN, 0);
         }

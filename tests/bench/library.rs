@@ -10,6 +10,7 @@ use lensr::{Logic, Logits, Object, Rules, Setup};
 use rayon::prelude::*;
 use serde::Deserialize;
 
+#[cfg(not(feature = "python"))]
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
