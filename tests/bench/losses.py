@@ -95,8 +95,8 @@ def main() -> None:
         for batch, rust, burn in zip(BATCHES, *native, strict=True):
             numbers = 2 * np.sin(np.arange(batch * manager.var_count(), dtype=np.float32)).reshape(batch, -1)
             logits = torch.from_numpy(numbers).to(DEVICE)
-            steps = [partial(ours.loss, numbers), torch_step(ours, logits), torch_step(theirs, logits.squeeze(0))]
-            steps.append(pysdd_step(sdd, logits))
+            steps: list[Step] = [partial(ours.loss, numbers), torch_step(ours, logits)]
+            steps += [torch_step(theirs, logits.squeeze(0)), pysdd_step(sdd, logits)]
             for loss in [ours(logits[:1]), theirs(logits[0]), steps[3]()[0][0]]:
                 assert abs(float(loss) - rust["first_loss"]) < 1e-3
             for gradient in [burn["first_gradient"], *(step()[1].reshape(batch, -1)[0].tolist() for step in steps)]:
