@@ -1,7 +1,7 @@
 //! The share of the first layer that reads class vectors. Each class in a batch is projected once.
 
 use super::matrix::Matrix;
-use super::parameter::{Parameter, descend};
+use super::parameter::Parameter;
 use super::{Shard, add, multiply};
 use crate::neural::awake;
 use crate::neural::batch::PresentClasses;
@@ -27,6 +27,13 @@ pub struct End {
     slopes: Matrix,
     /// The gradient by `vectors`, transposed.
     by_vectors: Matrix,
+}
+
+impl End {
+    /// The weights, and the two factors of their gradient.
+    pub fn lesson(&mut self) -> (&mut Parameter, Vec<(&Matrix, &Matrix)>) {
+        (&mut self.weights, vec![(&self.vectors, &self.slopes)])
+    }
 }
 
 impl Classes {
@@ -64,7 +71,8 @@ impl Classes {
         self.ends.iter().zip(present).for_each(|(end, present)| add(units, end.projected.row(present.places[row])));
     }
 
-    pub fn descend(
+    /// Gathers each class's gradient, and updates the learned vectors. The ends' weights are left to the caller.
+    pub fn backward(
         &mut self,
         present: &[PresentClasses; 2],
         masks: &[Option<Masking>; 2],
@@ -72,7 +80,6 @@ impl Classes {
         update: Update,
     ) {
         let is_learned = self.learned.is_some();
-        let threads = rayon::current_num_threads().div_ceil(2);
         awake::for_each(&mut self.ends.iter_mut().zip(present).collect::<Vec<_>>(), &|(end, present)| {
             end.slopes.reset(present.classes.len(), end.projected.columns);
             let rows = shards.iter().flat_map(|shard| (0..shard.slopes[0].rows).map(|row| shard.slopes[0].row(row)));
@@ -83,7 +90,6 @@ impl Classes {
                 end.by_vectors.reshape(end.vectors.columns, end.vectors.rows);
                 end.by_vectors.product(end.weights.value.as_left(), &transposed, false);
             }
-            descend(end.weights.blocks(&[(&end.vectors, &end.slopes)]), threads, update);
         });
         let Some(learned) = &mut self.learned else { return };
         let mut gradient = Matrix::zeros(learned.value.rows, learned.value.columns);

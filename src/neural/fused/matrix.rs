@@ -94,6 +94,13 @@ impl Matrix {
         rows.map(|row| self.row(row)).collect::<Vec<_>>().concat()
     }
 
+    /// Becomes the first `columns` columns of the rows of `others`, one after another.
+    pub fn stack(&mut self, others: &[&Self], columns: usize) {
+        self.reshape(others.iter().map(|other| other.rows).sum(), columns);
+        let rows = others.iter().flat_map(|other| (0..other.rows).map(|row| other.row(row)));
+        self.rows_mut().zip(rows).for_each(|(own, row)| own[..columns].copy_from_slice(&row[..columns]));
+    }
+
     /// Becomes the transpose of the first `rows` rows of `other`.
     pub fn transpose(&mut self, other: &Self, rows: usize) {
         self.reshape(other.columns, rows);

@@ -10,7 +10,7 @@ mod parameter;
 
 use std::ops::Range;
 
-use classes::Classes;
+use classes::{Classes, End};
 pub use matrix::Matrix;
 pub use parameter::{Parameter, descend};
 
@@ -176,15 +176,15 @@ impl Learner for Fused {
             self.backward(shard, logits, masks);
             shard.beliefs.retain(|_| wants_beliefs);
         });
-        self.classes.iter_mut().for_each(|classes| classes.descend(&present, &masks.classes, &shards, update));
+        self.classes.iter_mut().for_each(|classes| classes.backward(&present, &masks.classes, &shards, update));
 
         let factors = |index: usize| shards.iter().map(|shard| (&shard.inputs[index], &shard.slopes[index])).collect();
-        let factors: Vec<Vec<_>> = (0..self.layers.len()).map(factors).collect();
-        descend(
-            self.layers.iter_mut().zip(&factors).flat_map(|(layer, factors)| layer.blocks(factors)),
-            rayon::current_num_threads(),
-            update,
-        );
+        let layers = self.layers.iter_mut().enumerate().map(|(index, layer)| (layer, factors(index)));
+        // The layers lie between the ends, so that it is their rows that change hands as the work shifts.
+        let mut ends = self.classes.iter_mut().flat_map(|classes| &mut classes.ends).map(End::lesson);
+        let mut lessons: Vec<_> = ends.next().into_iter().chain(layers).chain(ends).collect();
+        let blocks = lessons.iter_mut().flat_map(|(parameter, factors)| parameter.blocks(factors));
+        descend(blocks, rayon::current_num_threads(), update);
         self.total_loss += shards.iter().flat_map(|shard| &shard.losses).sum::<f64>();
         self.shards = shards;
         self.shards.iter_mut().flat_map(|shard| shard.beliefs.drain(..)).collect()

@@ -69,7 +69,9 @@ pub struct Block<'a> {
 
 impl Block<'_> {
     fn work(&self) -> usize {
-        self.state[0].len()
+        /// Adam costs a weight about as much as this many multiply-adds.
+        const UPDATE_COST: usize = 40;
+        self.state[0].len() * (UPDATE_COST + self.factors.iter().map(|(inputs, _)| inputs.rows).sum::<usize>())
     }
 
     fn descend(&mut self, update: Update) {
@@ -86,7 +88,7 @@ impl Block<'_> {
     }
 }
 
-/// Gives each of `threads` threads a run of blocks with about as many weights.
+/// Gives each of `threads` threads a run of blocks with about as much work.
 pub fn descend<'a>(blocks: impl Iterator<Item = Block<'a>>, threads: usize, update: Update) {
     let blocks: Vec<_> = blocks.collect();
     let (total, mut done) = (blocks.iter().map(Block::work).sum::<usize>(), 0);

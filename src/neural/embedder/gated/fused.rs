@@ -1,46 +1,41 @@
 //! The gated embedder's training step, written out for the CPU. It answers to the same step in burn.
 //!
-//! Each thread takes one quiz forward and backward, and then some rows of the weights through their update.
+//! A thread takes one quiz through the gates and the loss, and between those one half of the readout through all quizzes.
 
 use burn::tensor::Device;
 
 use super::course::{Circuit, Course};
 use super::gates::host::Gates;
 use super::network::Network;
+use super::quiz::Quiz;
+use super::readout::{self, Half};
 use crate::lanes::{self, vectorised};
 use crate::neural::awake;
-use crate::neural::fused::{Matrix, Parameter, activate, descend, mask_idle};
+use crate::neural::fused::Matrix;
 use crate::neural::layers::{numbers, weights};
 use crate::neural::optimiser::Update;
 use crate::random::Rng;
 
 pub struct Fused {
-    pupils: Vec<Pupil>,
     channels: usize,
     /// With Adam's two running means.
     table: [Vec<f32>; 3],
-    /// The hidden, output and direct layers.
-    layers: [Parameter; 3],
+    halves: [Half; 2],
+    pupils: Vec<Pupil>,
 }
 
-/// Aligned so that no two threads write to one cache line.
+/// What one quiz works with. It is aligned so that no two threads write to one cache line.
 #[repr(align(128))]
 struct Pupil {
     rng: Rng,
-    desk: Desk,
-}
-
-/// What one quiz works with.
-#[derive(Default)]
-struct Desk {
-    /// The input of each layer.
-    inputs: [Matrix; 3],
-    /// The gradient by the hidden layer's outputs, and by q(part).
-    slopes: [Matrix; 2],
-    by_table: Vec<f32>,
-    /// The gradients by each layer's inputs, and by q(part), with a column for each part.
-    transposed: [Matrix; 4],
+    quiz: Quiz,
+    /// The place of its first part among those of all quizzes.
+    first: usize,
+    /// For each part: the root and the mean, q(part), and the gradient by q(part).
+    seen: Matrix,
     vectors: Matrix,
+    by_vectors: Matrix,
+    by_table: Vec<f32>,
     states: Vec<f32>,
     flows: Vec<f32>,
     scratch: Vec<f32>,
@@ -49,115 +44,89 @@ struct Desk {
 impl Fused {
     /// A step has a quiz from each of `rngs`.
     pub fn new(network: &Network, rngs: &[Rng]) -> Self {
-        let pupils = rngs.iter().map(|rng| Pupil { rng: rng.clone(), desk: Desk::default() }).collect();
+        let pupil = |rng: &Rng| {
+            let ([seen, vectors, by_vectors], [by_table, states, flows, scratch], quiz) = Default::default();
+            Pupil { rng: rng.clone(), quiz, first: 0, seen, vectors, by_vectors, by_table, states, flows, scratch }
+        };
         let (channels, table) = (network.table.val().dims()[1], numbers(network.table.val()));
-        let zeros = vec![0.0; table.len()];
-        let layers = [&network.hidden, &network.output, &network.direct].map(Parameter::of_layer);
-        Self { pupils, channels, table: [table, zeros.clone(), zeros], layers }
+        let (zeros, pupils) = (vec![0.0; table.len()], rngs.iter().map(pupil).collect());
+        Self { channels, table: [table, zeros.clone(), zeros], halves: readout::halves(network), pupils }
     }
 
     pub fn network(&self, device: &Device) -> Network {
-        let [hidden, output, direct] = self.layers.each_ref().map(|layer| layer.to_layer(device));
+        let [hidden, output, direct] = readout::joined(&self.halves, device);
         Network { table: weights(self.table[0].clone(), self.channels, device), hidden, output, direct }
     }
 
     pub fn step(&mut self, course: &Course, update: Update) {
-        let (quizzes, mut pupils) = (self.pupils.len(), std::mem::take(&mut self.pupils));
-        awake::for_each(&mut pupils, &|Pupil { rng, desk }| {
-            let quiz = course.quiz(std::slice::from_mut(rng));
-            let circuits: Vec<_> = quiz.parts.iter().map(|&part| &course.circuits[part]).collect();
-            self.forward(course, &circuits, desk);
-            desk.slopes[1].reset(circuits.len(), self.channels);
-            desk.by_table.clear();
-            desk.by_table.resize(self.table[0].len(), 0.0);
-            let share = ((quizzes * quiz.costs.len()) as f32).recip();
-            vectorised(
-                #[inline(always)]
-                || {
-                    let gradients = (&mut desk.slopes[1], &mut desk.by_table[..]);
-                    quiz.add_gradients((&desk.vectors, &self.table[0]), gradients, share, &mut desk.scratch)
-                },
-            );
-            self.backward(course, &circuits, desk);
-        });
-        self.pupils = pupils;
-        let (desks, [values, means, squares]) = (self.pupils.iter().map(|pupil| &pupil.desk), &mut self.table);
-        let factors: [Vec<_>; 3] =
-            std::array::from_fn(|at| desks.clone().map(|desk| (&desk.inputs[at], &desk.slopes[at.min(1)])).collect());
-        let blocks = self.layers.iter_mut().zip(&factors).flat_map(|(layer, factors)| layer.blocks(factors));
-        descend(blocks, rayon::current_num_threads(), update);
-        let mut gradient = vec![0.0; values.len()];
-        desks.for_each(|desk| lanes::add(&mut gradient, &desk.by_table));
-        update.apply(values, means, squares, &gradient);
+        let Self { channels, table: [table, means, squares], halves, pupils } = self;
+        let (channels, quizzes, mut parts) = (*channels, pupils.len(), 0);
+        awake::for_each(pupils, &|pupil| pupil.forward(course, table, channels));
+        pupils.iter_mut().for_each(|pupil| (pupil.first, parts) = (parts, parts + pupil.quiz.parts.len()));
+        let seen: Vec<_> = pupils.iter().map(|pupil| &pupil.seen).collect();
+        awake::for_each(halves, &|half| half.forward(&seen));
+        awake::for_each(pupils, &|pupil| pupil.assess(halves, table, quizzes));
+        let by_vectors: Vec<_> = pupils.iter().map(|pupil| &pupil.by_vectors).collect();
+        awake::for_each(halves, &|half| half.backward(&by_vectors, update));
+        awake::for_each(pupils, &|pupil| pupil.backward(course, halves, channels));
+        let (first, others) = pupils.split_first_mut().expect("a step has a quiz");
+        others.iter().for_each(|other| lanes::add(&mut first.by_table, &other.by_table));
+        update.apply(table, means, squares, &first.by_table);
     }
+}
 
-    fn forward(&self, course: &Course, circuits: &[&Circuit], desk: &mut Desk) {
-        let (channels, [seen, hidden, roots]) = (self.channels, &mut desk.inputs);
-        seen.reshape(circuits.len(), 2 * channels);
-        roots.reshape(circuits.len(), channels);
-        let size = circuits.iter().map(|circuit| (circuit.root + 2) * channels).sum();
-        desk.states.resize(desk.states.len().max(size), 0.0);
-        let mut states = &mut desk.states[..];
-        for ((circuit, seen), root) in circuits.iter().zip(seen.rows_mut()).zip(roots.rows_mut()) {
+impl Pupil {
+    fn forward(&mut self, course: &Course, table: &[f32], channels: usize) {
+        self.quiz = course.quiz(std::slice::from_mut(&mut self.rng));
+        let circuits = self.quiz.parts.iter().map(|&part| &course.circuits[part]);
+        let size = circuits.clone().map(|circuit| (circuit.root + 2) * channels).sum();
+        self.states.resize(self.states.len().max(size), 0.0);
+        self.seen.reshape(self.quiz.parts.len(), 2 * channels);
+        let mut states = &mut self.states[..];
+        for (circuit, seen) in circuits.zip(self.seen.rows_mut()) {
             let state = states.split_off_mut(..(circuit.root + 2) * channels).expect("they were counted");
             vectorised(
                 #[inline(always)]
                 || {
                     for (own, &(row, coefficient)) in state.chunks_exact_mut(channels).zip(&circuit.inputs) {
-                        let row = &self.table[0][row * channels..][..channels];
-                        own.iter_mut().zip(row).for_each(|(own, number)| *own = coefficient * number);
+                        own.iter_mut().zip(&table[row * channels..]).for_each(|(own, it)| *own = coefficient * it);
                     }
                 },
             );
-            self.gates(course, circuit).forward(state, &mut desk.scratch);
+            gates(course, circuit, channels).forward(state, &mut self.scratch);
             seen[..2 * channels].copy_from_slice(&state[circuit.root * channels..]);
             centre(&mut seen[..channels]);
-            root[..channels].copy_from_slice(&seen[..channels]);
-            (seen[2 * channels], root[channels]) = (1.0, 1.0);
         }
-        let units = self.layers[0].value.columns;
-        hidden.reshape(circuits.len(), units);
-        hidden.product(seen.as_left(), &self.layers[0].value, false);
-        for row in hidden.rows_mut() {
-            activate(&mut row[..units], true, None);
-            row[units] = 1.0;
-        }
-        desk.vectors.reshape(circuits.len(), channels);
-        desk.vectors.product(hidden.as_left(), &self.layers[1].value, false);
-        desk.vectors.product(roots.as_left(), &self.layers[2].value, true);
     }
 
-    /// A quiz has few parts, so transposing their gradients is cheaper than transposing the weights.
-    fn backward(&self, course: &Course, circuits: &[&Circuit], desk: &mut Desk) {
-        let (channels, [by_seen, by_hidden, by_roots, by_vectors]) = (self.channels, &mut desk.transposed);
-        let pass = |by_inputs: &mut Matrix, layer: &Parameter, by_outputs: &Matrix| {
-            by_inputs.reshape(layer.value.rows - 1, circuits.len());
-            by_inputs.product(layer.value.as_left(), by_outputs, false);
-        };
-        by_vectors.transpose(&desk.slopes[1], circuits.len());
-        pass(by_roots, &self.layers[2], by_vectors);
-        pass(by_hidden, &self.layers[1], by_vectors);
-        let slopes = &mut desk.slopes[0];
-        slopes.transpose(by_hidden, by_hidden.rows);
-        mask_idle(slopes, &desk.inputs[1], 1.0);
-        by_hidden.transpose(slopes, circuits.len());
-        pass(by_seen, &self.layers[0], by_hidden);
-        lanes::add(by_seen.all_mut(), by_roots.all());
-        desk.vectors.transpose(by_seen, by_seen.rows);
+    fn assess(&mut self, halves: &[Half; 2], table: &[f32], quizzes: usize) {
+        self.collect(halves);
+        self.by_vectors.reset(self.vectors.rows, self.vectors.columns);
+        self.by_table.clear();
+        self.by_table.resize(table.len(), 0.0);
+        let (share, gradients) =
+            (((quizzes * self.quiz.costs.len()) as f32).recip(), (&mut self.by_vectors, &mut self.by_table[..]));
+        vectorised(
+            #[inline(always)]
+            || self.quiz.add_gradients((&self.vectors, table), gradients, share, &mut self.scratch),
+        );
+    }
 
-        let mut states = &desk.states[..];
-        for (part, circuit) in circuits.iter().enumerate() {
+    fn backward(&mut self, course: &Course, halves: &[Half; 2], channels: usize) {
+        self.collect(halves);
+        let mut states = &self.states[..];
+        for (part, circuit) in self.quiz.parts.iter().map(|&part| &course.circuits[part]).enumerate() {
             let state = states.split_off(..(circuit.root + 2) * channels).expect("they were counted");
-            desk.flows.clear();
-            desk.flows.resize(circuit.root * channels, 0.0);
-            desk.flows.extend_from_slice(desk.vectors.row(part));
-            centre(&mut desk.flows[circuit.root * channels..][..channels]);
-            self.gates(course, circuit).backward(state, &mut desk.flows, &mut desk.scratch);
+            self.flows.clear();
+            self.flows.resize(circuit.root * channels, 0.0);
+            self.flows.extend_from_slice(self.vectors.row(part));
+            centre(&mut self.flows[circuit.root * channels..][..channels]);
+            gates(course, circuit, channels).backward(state, &mut self.flows, &mut self.scratch);
             vectorised(
                 #[inline(always)]
                 || {
-                    for (flows, &(row, coefficient)) in desk.flows.chunks_exact(channels).zip(&circuit.inputs) {
-                        let sums = &mut desk.by_table[row * channels..][..channels];
+                    for (flows, &(row, coefficient)) in self.flows.chunks_exact(channels).zip(&circuit.inputs) {
+                        let sums = &mut self.by_table[row * channels..];
                         sums.iter_mut().zip(flows).for_each(|(sum, flow)| *sum += coefficient * flow);
                     }
                 },
@@ -165,9 +134,19 @@ impl Fused {
         }
     }
 
-    fn gates<'a>(&self, course: &'a Course, circuit: &Circuit) -> Gates<'a> {
-        Gates { program: &course.programs[circuit.program..], channels: self.channels }
+    /// Adds up, in `vectors`, what the halves have for its parts.
+    fn collect(&mut self, halves: &[Half; 2]) {
+        self.vectors.reset(self.quiz.parts.len(), halves[0].results.columns);
+        let rows = halves.each_ref().map(|half| &half.results.all()[self.first * half.results.stride..]);
+        vectorised(
+            #[inline(always)]
+            || rows.into_iter().for_each(|rows| lanes::add(self.vectors.all_mut(), rows)),
+        );
     }
+}
+
+fn gates<'a>(course: &'a Course, circuit: &Circuit, channels: usize) -> Gates<'a> {
+    Gates { program: &course.programs[circuit.program..], channels }
 }
 
 /// Subtracts the mean, which is also what that does to a gradient.

@@ -15,6 +15,7 @@ mod gates;
 mod layered;
 mod network;
 mod quiz;
+mod readout;
 
 use burn::module::Module;
 use course::Course;

@@ -12,7 +12,7 @@ use crate::neural::layers::{Dense, Weights, integers, uniform, weights};
 use crate::neural::sparse::Rows;
 use crate::random::Rng;
 
-const GLOBAL_UNITS: usize = 256;
+pub const GLOBAL_UNITS: usize = 256;
 
 /// The logarithm that a channel starts with at the groups that it does not attend to.
 const MUTED: f32 = -4.0;
