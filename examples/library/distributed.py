@@ -9,6 +9,9 @@ gradient is the one that a single process would get.
 from pathlib import Path
 
 import torch
+
+# Imported after the group is made, as Adam would, this keeps it alive, and its threads may abort Python's exit.
+import torch.distributed.nn
 from torch import distributed, nn
 
 import lensr
