@@ -3,11 +3,10 @@
 
 use std::sync::OnceLock;
 
-use burn::tensor::Tensor;
+use burn::tensor::{Int, Tensor};
 use rand::RngExt;
 
 use super::batch::Batch;
-use super::layers::integers;
 use super::mlp::Architecture;
 use crate::check::settings::MlpSettings;
 use crate::random::Stream;
@@ -19,8 +18,7 @@ struct Table {
     numbers: Vec<f32>,
     width: usize,
     gain: f32,
-    /// A view with a row for each offset.
-    on_device: OnceLock<Tensor<2>>,
+    on_device: OnceLock<Tensor<1>>,
 }
 
 pub struct Dropout {
@@ -88,8 +86,10 @@ impl Masking<'_> {
     pub fn apply(&self, units: Tensor<2>) -> Tensor<2> {
         let (Table { numbers, on_device, .. }, [rows, width], device) =
             (self.table, units.dims(), units.clone().inner().device());
-        let table = on_device.get_or_init(|| Tensor::<1>::from_floats(&numbers[..], &device).unfold(0, width, 1));
-        let starts = integers(self.starts[..rows].iter().map(|&start| start as i32).collect(), &device);
-        units * Tensor::from_inner(table.clone().select(0, starts))
+        let table = on_device.get_or_init(|| Tensor::<1>::from_floats(&numbers[..], &device));
+        let starts: Vec<_> = self.starts[..rows].iter().map(|&start| start as i32).collect();
+        let places = Tensor::<1, Int>::from_ints(&starts[..], &device).reshape([rows, 1])
+            + Tensor::arange(0..width as i64, &device).reshape([1, width]);
+        units * Tensor::from_inner(table.clone().select(0, places.reshape([rows * width])).reshape([rows, width]))
     }
 }
