@@ -5,6 +5,7 @@ use std::time::Instant;
 
 const PASSES: u32 = 100_000;
 
+#[expect(clippy::missing_spin_loop, reason = "a pause would add to the time being measured")]
 fn main() {
     let (turn, start) = (AtomicBool::new(false), Instant::now());
     let play = |own: bool| {
