@@ -3,10 +3,17 @@
 use smallvec::{SmallVec, smallvec};
 
 /// A subset of `0..size`. Up to 128 values are held inline, as grounding copies these constantly.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ValueSet {
     size: u32,
     words: SmallVec<[u64; 2]>,
+}
+
+/// A derived one would copy the words through an iterator.
+impl Clone for ValueSet {
+    fn clone(&self) -> Self {
+        Self { size: self.size, words: SmallVec::from_slice(&self.words) }
+    }
 }
 
 impl ValueSet {
@@ -60,11 +67,15 @@ impl ValueSet {
     }
 
     pub fn complement(mut self) -> Self {
+        self.invert();
+        self
+    }
+
+    pub fn invert(&mut self) {
         self.words.iter_mut().for_each(|word| *word = !*word);
         if let (Some(last), spare @ 1..) = (self.words.last_mut(), self.size % 64) {
             *last &= (1 << spare) - 1;
         }
-        self
     }
 
     pub fn keep(&mut self, other: &Self) {

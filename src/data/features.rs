@@ -84,7 +84,7 @@ impl Features {
             let fail =
                 |cause: String| Error::from(problem(path, None, &cause, Place::in_file(path, *line, 1)).help(HELP));
             let cell = |name: &str| {
-                cells.iter().find(|(column, _)| column.eq_ignore_ascii_case(name)).map(|(_, cell)| cell.trim())
+                cells.iter().find(|(column, _)| column.eq_ignore_ascii_case(name)).map(|(_, cell)| cell.as_str())
             };
             let (Some(image), Some(object)) = (cell("image"), cell("object")) else {
                 return Err(fail(format!("its columns are {}", listed(cells.iter().map(|(column, _)| column), "and"))));

@@ -176,7 +176,10 @@ impl<'a> Evaluator<'a> {
     }
 
     fn row(&self, term: &Predicted) -> Option<usize> {
-        self.layout.row(term.predict, &self.arguments(&term.arguments))
+        match term.arguments.as_slice() {
+            [subject, object] => self.layout.row(term.predict, &[self.term(subject), self.term(object)]),
+            others => self.layout.row(term.predict, &self.arguments(others)),
+        }
     }
 
     fn arguments(&self, terms: &[Term]) -> SmallVec<[u32; 4]> {

@@ -73,20 +73,26 @@ impl Prop {
     }
 
     pub fn negated(self) -> Self {
-        match self {
-            Prop::Is(variable, values) => Prop::Is(variable, values.complement()),
-            Prop::AtLeast(wanted, items) => {
-                Prop::AtLeast(items.len() + 1 - wanted, items.into_iter().map(Self::negated).collect())
-            }
-            Prop::Iff(sides) => {
-                let [left, right] = *sides;
-                Prop::Iff(Box::new([left, right.negated()]))
-            }
-        }
+        self.with_sign(false)
     }
 
-    pub fn with_sign(self, positive: bool) -> Self {
-        if positive { self } else { self.negated() }
+    #[inline]
+    pub fn with_sign(mut self, positive: bool) -> Self {
+        if !positive {
+            self.negate();
+        }
+        self
+    }
+
+    fn negate(&mut self) {
+        match self {
+            Prop::Is(_, values) => values.invert(),
+            Prop::AtLeast(wanted, items) => {
+                *wanted = items.len() + 1 - *wanted;
+                items.iter_mut().for_each(Self::negate);
+            }
+            Prop::Iff(sides) => sides[1].negate(),
+        }
     }
 
     /// The truth of a constant.

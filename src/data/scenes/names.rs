@@ -57,7 +57,7 @@ impl Interner {
     }
 
     pub fn index(&mut self, written: &str) -> Checked<u32> {
-        self.find(written)?.ok_or_else(|| {
+        self.find(written, |written| written.trim().to_owned())?.ok_or_else(|| {
             let (what, name) = (self.nouns[0], written.trim());
             let advice = closest(name, self.labels.names()).map(|label| format!("; did you mean `{label}`?"));
             match name {
@@ -69,10 +69,10 @@ impl Interner {
 
     /// For labels that a crowd typed, where `ON` is `on`. One that is empty or not in the list is noted as left out.
     pub fn select(&mut self, written: &str) -> Checked<Option<u32>> {
-        let name = lower_case(&written.split_whitespace().collect::<Vec<_>>().join(" "));
-        let index = self.find(&name)?;
+        let tidy = |written: &str| lower_case(&written.split_whitespace().collect::<Vec<_>>().join(" "));
+        let index = self.find(written, tidy)?;
         if index.is_none() {
-            *self.omitted.entry(name).or_default() += 1;
+            *self.omitted.entry(tidy(written)).or_default() += 1;
         }
         Ok(index)
     }
@@ -85,11 +85,12 @@ impl Interner {
         })
     }
 
-    fn find(&mut self, written: &str) -> Checked<Option<u32>> {
+    /// `tidy` turns what is written into a name. A format has only one way to, so the outcome can be remembered.
+    fn find(&mut self, written: &str, tidy: impl Fn(&str) -> String) -> Checked<Option<u32>> {
         if let Some(&index) = self.seen.get(written) {
             return Ok(Some(index));
         }
-        let name = written.trim();
+        let name = &tidy(written);
         let index = match self.labels.find(name) {
             _ if name.is_empty() => return Ok(None),
             _ if !self.is_fixed => self.labels.push(name).unwrap_or_else(|index| index),

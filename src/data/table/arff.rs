@@ -2,8 +2,6 @@
 
 use std::path::Path;
 
-use csv::StringRecord;
-
 use super::{Hierarchy, Kind, Sheet, error_at};
 use crate::data::Labels;
 use crate::diagnostic::Result;
@@ -12,14 +10,7 @@ use crate::source;
 type Checked<T> = std::result::Result<T, String>;
 
 pub fn read(path: &Path, text: &str) -> Result<Sheet> {
-    let mut sheet = Sheet {
-        path: path.to_owned(),
-        names: Labels::default(),
-        records: Vec::new(),
-        fields: Vec::new(),
-        hierarchy: None,
-        has_comma_separator: true,
-    };
+    let mut sheet = Sheet::new(path, true);
     let mut lines =
         (1..).zip(source::lines(text).map(str::trim)).filter(|(_, line)| !line.is_empty() && !line.starts_with('%'));
     loop {
@@ -36,9 +27,10 @@ pub fn read(path: &Path, text: &str) -> Result<Sheet> {
             _ => return Err(error_at(path, line, "expected `@relation`, `@attribute` or `@data`").into()),
         }
     }
+    let omitted: Vec<_> = sheet.columns.iter().map(|column| omitted(column.declared.as_ref())).collect();
     for (line, text) in lines {
-        let record = record(&sheet, text).map_err(|cause| error_at(path, line, &cause))?;
-        sheet.records.push((line, record));
+        let cells = row(&omitted, text).map_err(|cause| error_at(path, line, &cause))?;
+        sheet.add_row(line, cells.into_iter());
     }
     Ok(sheet)
 }
@@ -69,28 +61,31 @@ fn add_attribute(sheet: &mut Sheet, text: &str) -> Checked<()> {
         }
         _ => return Err(format!("the attribute `{name}` has the unknown type `{word}`")),
     };
-    sheet.names.push(name).map_err(|_| format!("two attributes are named `{name}`"))?;
-    sheet.fields.push((sheet.fields.len(), kind));
-    Ok(())
+    if sheet.add_column(name, kind) { Ok(()) } else { Err(format!("two attributes are named `{name}`")) }
 }
 
-fn record(sheet: &Sheet, text: &str) -> Checked<StringRecord> {
-    let width = sheet.fields.len();
-    let Some(entries) = text.strip_prefix('{') else {
-        let record: StringRecord = split(text).map(unquote).collect();
-        return if record.len() == width {
-            Ok(record)
-        } else {
-            Err(format!("this row has {} values, but there are {width} attributes", record.len()))
-        };
-    };
-    // A sparse row leaves out zeros, and first categories.
-    let default = |(_, kind): &'_ (usize, Option<Kind>)| match kind {
+/// A sparse row leaves out zeros, and first categories.
+fn omitted(kind: Option<&Kind>) -> String {
+    match kind {
         Some(Kind::Categories(labels)) => labels.names().first().cloned().unwrap_or_default(),
         Some(Kind::Classes(_)) | None => String::new(),
         Some(Kind::Number | Kind::Truth) => "0".to_owned(),
+    }
+}
+
+/// `omitted` has, for each attribute, the value that a sparse row leaves out.
+fn row<'a>(omitted: &'a [String], text: &'a str) -> Checked<Vec<&'a str>> {
+    let width = omitted.len();
+    let mut cells = Vec::with_capacity(width);
+    let Some(entries) = text.strip_prefix('{') else {
+        cells.extend(split(text).map(unquote));
+        return if cells.len() == width {
+            Ok(cells)
+        } else {
+            Err(format!("this row has {} values, but there are {width} attributes", cells.len()))
+        };
     };
-    let mut cells: Vec<_> = sheet.fields.iter().map(default).collect();
+    cells.extend(omitted.iter().map(String::as_str));
     for entry in
         split(entries.strip_suffix('}').ok_or("a sparse row must end with `}`")?).filter(|entry| !entry.is_empty())
     {
@@ -99,9 +94,9 @@ fn record(sheet: &Sheet, text: &str) -> Checked<StringRecord> {
             .and_then(|(index, value)| Some((cells.get_mut(index.parse::<usize>().ok()?)?, value)));
         let (cell, value) =
             parsed.ok_or_else(|| format!("expected an attribute's index and its value, found `{entry}`"))?;
-        *cell = unquote(value.trim()).to_owned();
+        *cell = unquote(value.trim());
     }
-    Ok(cells.into())
+    Ok(cells)
 }
 
 /// Splits at the commas outside quotes, of which ARFF has two kinds.

@@ -2,7 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Kind, Sheet};
+use super::Kind;
+use super::sheet::{Sheet, TextColumn};
 use crate::data::{Labels, Lookup};
 use crate::diagnostic::Result;
 
@@ -35,7 +36,9 @@ pub fn lone_number(text: &str) -> Option<f64> {
 }
 
 fn is_missing(text: &str) -> bool {
-    text.len() <= 4 && MISSING.iter().any(|word| word.eq_ignore_ascii_case(text))
+    text.len() <= 4
+        && !text.ends_with(|last: char| last.is_ascii_digit())
+        && MISSING.iter().any(|word| word.eq_ignore_ascii_case(text))
 }
 
 /// "1,234" is 1234 to some and 1.234 to others.
@@ -46,36 +49,35 @@ fn may_be_thousands(text: &str) -> bool {
         .is_some_and(|(whole, rest)| rest.len() == 3 && (1..=3).contains(&whole.len()) && !whole.starts_with('0'))
 }
 
-/// One column in several files: each sheet, and the column's field in it if it has one.
-type Fields<'a> = Vec<(&'a Sheet, Option<usize>)>;
+/// One column in several files: each sheet, and the column in it if it has one.
+type Fields<'a> = [(&'a Sheet, Option<&'a TextColumn>)];
 
 /// The column's kind, and its cells in each sheet. Categories that `declared` lacks are added to it.
-pub fn convert(name: &str, declared: Option<Kind>, fields: Fields) -> Result<(Kind, Vec<Option<Vec<f64>>>)> {
-    let is_missing = |text: &str| match &declared {
+pub fn convert<'a>(name: &str, declared: Option<&Kind>, fields: &Fields<'a>) -> Result<(Kind, Vec<Option<Vec<f64>>>)> {
+    let is_missing = |text: &str| match declared {
         Some(Kind::Categories(labels)) if labels.exact(text).is_some() => false,
         _ => is_missing(text),
     };
-    let cells = |&(sheet, field): &(_, Option<usize>)| {
-        let sheet: &Sheet = sheet;
-        field.map(|field| sheet.records.iter().map(move |(line, record)| (sheet, *line, record[field].trim())))
+    let cells = |&(sheet, column): &(&'a Sheet, Option<&'a TextColumn>)| {
+        column.map(|column| (0..sheet.lines.len()).map(move |row| (sheet, row, column.cell(row))))
     };
     let present = || fields.iter().flat_map(cells).flatten().filter(|(.., text)| !is_missing(text));
-    let mut kind = declared.clone().unwrap_or_else(|| infer(present().map(|(.., text)| text)));
+    let mut kind = declared.cloned().unwrap_or_else(|| infer(present().map(|(.., text)| text)));
 
     if kind == Kind::Number {
         let mut commas = present().filter(|(.., text)| text.contains(','));
         let is_doubtful = |sheet: &Sheet| sheet.has_comma_separator || present().any(|(.., text)| text.contains('.'));
-        if let Some((sheet, line, text)) = commas
+        if let Some((sheet, row, text)) = commas
             .clone()
             .next()
             .filter(|(sheet, ..)| commas.all(|(.., text)| may_be_thousands(text)) && is_doubtful(sheet))
         {
             let cause = format!("the comma of `{text}` in column `{name}` could mark thousands or decimals");
-            return Err(sheet.error(line, &cause).help("write numbers without separators for thousands").into());
+            return Err(sheet.error(row, &cause).help("write numbers without separators for thousands").into());
         }
     }
     let mut seen: FxHashMap<&str, f64> = FxHashMap::default();
-    let mut convert = |(sheet, line, text): (&Sheet, usize, _)| {
+    let mut convert = |(sheet, row, text): (&Sheet, usize, _)| {
         let (converted, expected) = match &mut kind {
             _ if is_missing(text) => return Ok(f64::NAN),
             Kind::Number => (number(text), "a number"),
@@ -87,7 +89,7 @@ pub fn convert(name: &str, declared: Option<Kind>, fields: Fields) -> Result<(Ki
         converted.ok_or_else(|| {
             let cause = format!("`{text}` in column `{name}` is not {expected}, as the rest of the column is");
             sheet
-                .error(line, &cause)
+                .error(row, &cause)
                 .help("write no units or separators for thousands, and leave a cell empty if its value is unknown")
                 .into()
         })
@@ -107,11 +109,11 @@ fn infer<'a>(cells: impl Iterator<Item = &'a str> + Clone) -> Kind {
     }
     // A currency sign, a percent sign or a separator does not make a number a word.
     let is_numeral = |text: &str| {
-        let is_mark = |character: char| character.is_whitespace() || ".,'+-−%$€£¥()".contains(character);
-        number(text).is_some()
-            || text.contains(char::is_numeric)
-                && text.chars().all(|it| it.is_numeric() || is_mark(it))
-                && !text.trim_start_matches('-').contains('-')
+        let is_mark = |it: char| matches!(it, '.' | ',' | '\'' | '+' | '−' | '%' | '$' | '€' | '£' | '¥' | '(' | ')');
+        let unsigned = text.trim_start_matches('-');
+        unsigned.chars().all(|it| it.is_numeric() || is_mark(it) || it.is_whitespace())
+            && unsigned.contains(char::is_numeric)
+            || number(text).is_some()
     };
     let (numerals, total) =
         cells.clone().fold((0, 0), |(numerals, total), text| (numerals + usize::from(is_numeral(text)), total + 1));

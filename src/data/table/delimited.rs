@@ -5,7 +5,6 @@ use std::path::Path;
 use csv::{ReaderBuilder, StringRecord};
 
 use super::{Sheet, error_at, number};
-use crate::data::Labels;
 use crate::diagnostic::Result;
 
 /// How many records are looked at to find the separator and the header.
@@ -16,7 +15,7 @@ fn records(text: &str, separator: u8) -> impl Iterator<Item = (usize, StringReco
         ReaderBuilder::new().has_headers(false).flexible(true).delimiter(separator).from_reader(text.as_bytes());
     let (mut counted, mut line) = (0, 1);
     // The text is valid UTF-8 and any length is allowed, so no record can fail.
-    reader.into_records().flatten().filter(|record| filled(record) > 0).map(move |record| {
+    reader.into_records().flatten().filter(|record| filled(record).next().is_some()).map(move |record| {
         let start = record.position().map_or(counted, |position| position.byte() as usize);
         let start = text.len() - text[start..].trim_start_matches(['\r', '\n']).len();
         line += text[std::mem::replace(&mut counted, start)..start].matches('\n').count();
@@ -24,8 +23,8 @@ fn records(text: &str, separator: u8) -> impl Iterator<Item = (usize, StringReco
     })
 }
 
-fn filled(record: &StringRecord) -> usize {
-    record.iter().filter(|field| !field.trim().is_empty()).count()
+fn filled(record: &StringRecord) -> impl Iterator<Item = &str> {
+    record.iter().map(str::trim).filter(|field| !field.is_empty())
 }
 
 pub fn read(path: &Path, text: &str) -> Result<Sheet> {
@@ -36,49 +35,53 @@ pub fn read(path: &Path, text: &str) -> Result<Sheet> {
         widths.iter().map(|width| (widths.iter().filter(|&other| other == width).count(), *width)).max()
     };
     let separator = [b'\t', b';', b','].into_iter().max_by_key(agreement).unwrap_or(b',');
-    let mut records: Vec<_> = records(text, separator).collect();
+    let all = || records(text, separator);
 
     // A title or a note above the header fills few of the fields.
-    let widest = records.iter().take(PREVIEW).map(|(_, record)| filled(record)).max().unwrap_or(0);
-    let Some(start) = records.iter().position(|(_, record)| 2 * filled(record) > widest) else {
-        return Err(error_at(path, 1, "the file has no header").into());
-    };
-    let (header_line, header) = records.drain(..=start).next_back().expect("the header was just found");
+    let widest = all().take(PREVIEW).map(|(_, record)| filled(&record).count()).max().unwrap_or(0);
+    let from_header = || all().skip_while(|(_, record)| 2 * filled(record).count() <= widest);
+    let mut rows = from_header();
+    let (header_line, header) = rows.next().ok_or_else(|| error_at(path, 1, "the file has no header"))?;
 
     // A column without a name, such as a row index, is left out.
-    let (mut names, mut fields) = (Labels::default(), Vec::new());
+    let (mut sheet, mut fields) = (Sheet::new(path, separator == b','), Vec::new());
     for (field, name) in header.iter().map(str::trim).enumerate().filter(|(_, name)| !name.is_empty()) {
-        names.push(name).map_err(|_| error_at(path, header_line, &format!("two columns are named `{name}`")))?;
-        fields.push((field, None));
+        if !sheet.add_column(name, None) {
+            return Err(error_at(path, header_line, &format!("two columns are named `{name}`")).into());
+        }
+        fields.push(field);
     }
-    let needed = fields.last().map_or(0, |(field, _)| field + 1);
-    let is_ragged = |record: &StringRecord| {
-        record.len() < needed || record.iter().skip(header.len()).any(|field| !field.trim().is_empty())
-    };
-    if let Some((line, record)) = records.iter().find(|(_, record)| is_ragged(record)) {
-        let cause = format!("this row has {} fields, but the header has {}", record.len(), header.len());
-        return Err(error_at(path, *line, &cause)
-            .help("check for a cut-off file, a note below the table, or a separator or quote inside a cell")
-            .into());
+    let (needed, mut last) = (fields.last().map_or(0, |field| field + 1), None);
+    for (line, record) in rows {
+        if record.len() < needed || (header.len()..record.len()).any(|field| !record[field].trim().is_empty()) {
+            let cause = format!("this row has {} fields, but the header has {}", record.len(), header.len());
+            return Err(error_at(path, line, &cause)
+                .help("check for a cut-off file, a note below the table, or a separator or quote inside a cell")
+                .into());
+        }
+        if record == header {
+            return Err(error_at(path, line, "the header is repeated here").into());
+        }
+        sheet.add_row(line, fields.iter().map(|&field| &record[field]));
+        last = Some(record);
     }
-    if let Some((line, _)) = records.iter().find(|(_, record)| *record == header) {
-        return Err(error_at(path, *line, "the header is repeated here").into());
-    }
-    if let Some(((line, _), _)) = records.split_last().filter(|((_, last), above)| is_total(last, above)) {
-        return Err(error_at(path, *line, "this looks like a row of totals")
+    let above = sheet.lines.len().saturating_sub(1);
+    if above > 0 && last.is_some_and(|last| is_total(&last, from_header().skip(1).take(above))) {
+        return Err(sheet
+            .error(above, "this looks like a row of totals")
             .help("remove it, or move it up if it is an example")
             .into());
     }
-    Ok(Sheet { path: path.to_owned(), names, records, fields, hierarchy: None, has_comma_separator: separator == b',' })
+    Ok(sheet)
 }
 
 /// Whether a row holds only numbers beside the word "total", which no row above has in that column.
-fn is_total(last: &StringRecord, above: &[(usize, StringRecord)]) -> bool {
+fn is_total(last: &StringRecord, mut above: impl Iterator<Item = (usize, StringRecord)>) -> bool {
     let names_total =
         |cell: &str| ["total", "totals", "grand total"].iter().any(|it| it.eq_ignore_ascii_case(cell.trim()));
-    let Some(column) = last.iter().position(names_total).filter(|_| !above.is_empty() && filled(last) > 1) else {
+    let Some(column) = last.iter().position(names_total).filter(|_| filled(last).count() > 1) else {
         return false;
     };
-    last.iter().all(|cell| names_total(cell) || cell.trim().is_empty() || number(cell.trim()).is_some())
-        && !above.iter().any(|(_, record)| record.get(column).is_some_and(names_total))
+    filled(last).all(|cell| names_total(cell) || number(cell).is_some())
+        && !above.any(|(_, record)| record.get(column).is_some_and(names_total))
 }

@@ -4,6 +4,7 @@ mod arff;
 mod cells;
 mod delimited;
 mod hierarchy;
+mod sheet;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -13,9 +14,10 @@ pub(super) use cells::{lone_number, number};
 pub use hierarchy::Hierarchy;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
+use sheet::Sheet;
 
 use super::json::problem;
-use super::{Column, ColumnId, ColumnKind, Example, Labels, Lookup, Schema, Sort, SortId, Values};
+use super::{Column, ColumnId, ColumnKind, Example, Labels, Schema, Sort, SortId, Values};
 use crate::diagnostic::{Diagnostic, Place, Result, closest, listed};
 
 /// The hierarchy's sort, where there is one.
@@ -69,19 +71,6 @@ pub struct Row {
     pub number: usize,
 }
 
-/// A file as text, before its columns have kinds.
-struct Sheet {
-    path: PathBuf,
-    names: Labels,
-    /// Each with its line number.
-    records: Vec<(usize, csv::StringRecord)>,
-    /// The field of each name, and its kind if the file declares one.
-    fields: Vec<(usize, Option<Kind>)>,
-    hierarchy: Option<Hierarchy>,
-    /// Whether commas separate fields, and so can hardly be decimal marks.
-    has_comma_separator: bool,
-}
-
 /// The first file decides which columns there are, unless `known` does; all decide their kinds.
 pub fn read(paths: &[PathBuf], format: Option<Format>, known: Option<&Header>) -> Result<(Vec<Vec<Row>>, Arc<Header>)> {
     let open = |path: &PathBuf| {
@@ -97,10 +86,9 @@ pub fn read(paths: &[PathBuf], format: Option<Format>, known: Option<&Header>) -
     let (names, hierarchy) =
         known.map_or((&sheets[0].names, &sheets[0].hierarchy), |known| (&known.names, &known.hierarchy));
     let convert = |(index, name): (usize, &String)| {
-        let fields: Vec<_> = sheets.iter().map(|sheet| sheet.field(name, names)).collect();
-        let declared =
-            known.map(|known| known.kinds[index].clone()).or_else(|| fields[0].and_then(|(_, kind)| kind.clone()));
-        cells::convert(name, declared, sheets.iter().zip(fields.iter().map(|field| field.map(|(at, _)| *at))).collect())
+        let fields: Vec<_> = sheets.iter().map(|sheet| (sheet, sheet.column(name, names))).collect();
+        let declared = known.map(|known| &known.kinds[index]).or_else(|| fields[0].1?.declared.as_ref());
+        cells::convert(name, declared, &fields)
     };
     let converted = names
         .names()
@@ -113,24 +101,22 @@ pub fn read(paths: &[PathBuf], format: Option<Format>, known: Option<&Header>) -
     let (kinds, mut columns): (Vec<_>, Vec<_>) = converted.into_iter().unzip();
     let header = Arc::new(Header { names: names.clone(), kinds, hierarchy: hierarchy.clone() });
 
-    let rows = |(index, sheet): (usize, &Sheet)| {
-        let columns = columns.iter_mut().map(|by_sheet| by_sheet[index].take()).collect();
-        let lines = sheet.records.iter().map(|(line, _)| *line).collect();
-        let table = Arc::new(Table { path: sheet.path.clone(), header: header.clone(), columns, lines });
-        (0..sheet.records.len()).map(|number| Row { table: table.clone(), number }).collect()
+    let rows = |(index, Sheet { path, lines, .. }): (usize, Sheet)| {
+        let (columns, count) = (columns.iter_mut().map(|by_sheet| by_sheet[index].take()).collect(), lines.len());
+        let table = Arc::new(Table { path, header: header.clone(), columns, lines });
+        (0..count).map(|number| Row { table: table.clone(), number }).collect()
     };
-    Ok((sheets.iter().enumerate().map(rows).collect(), header))
+    Ok((sheets.into_iter().enumerate().map(rows).collect(), header))
 }
 
 /// For each row of a CSV file: its line, and each cell with its column's name.
 pub(super) type Records = Vec<(usize, Vec<(String, String)>)>;
 
 pub(super) fn records(path: &Path, text: &str) -> Result<Records> {
-    let Sheet { names, records, fields, .. } = delimited::read(path, text)?;
-    let cells = |record: csv::StringRecord| {
-        names.names().iter().zip(&fields).map(|(name, (field, _))| (name.clone(), record[*field].to_owned())).collect()
-    };
-    Ok(records.into_iter().map(|(line, record)| (line, cells(record))).collect())
+    let Sheet { names, columns, lines, .. } = delimited::read(path, text)?;
+    let named = || names.names().iter().zip(&columns);
+    let cells = |row| named().map(|(name, column)| (name.clone(), column.cell(row).to_owned())).collect();
+    Ok(lines.into_iter().enumerate().map(|(row, line)| (line, cells(row))).collect())
 }
 
 /// Calls `visit` with the cells of the `wanted` columns in each row of a CSV file. Its error is a cause.
@@ -139,30 +125,18 @@ pub(super) fn for_each_record<const N: usize>(
     wanted: [&str; N],
     mut visit: impl FnMut([&str; N]) -> std::result::Result<(), String>,
 ) -> Result<()> {
-    let (sheet, mut fields) = (delimited::read(path, &super::json::text(path)?)?, [0; N]);
-    for (field, name) in fields.iter_mut().zip(wanted) {
-        let missing = || {
+    let sheet = delimited::read(path, &super::json::text(path)?)?;
+    let find = |name| {
+        sheet.column(name, &Labels::default()).ok_or_else(|| {
             let found = listed(sheet.names.names().iter().take(N), "and");
-            problem(path, None, &format!("there is no column `{name}`; the header has {found}"), path.into())
-        };
-        *field = sheet.field(name, &Labels::default()).ok_or_else(missing)?.0;
-    }
-    for (line, record) in &sheet.records {
-        visit(fields.map(|field| record[field].trim())).map_err(|cause| sheet.error(*line, &cause))?;
+            problem(path, None, &format!("there is no column `{name}`; the header has {found}"), path.into()).into()
+        })
+    };
+    let columns: Vec<_> = wanted.into_iter().map(find).collect::<Result<_>>()?;
+    for row in 0..sheet.lines.len() {
+        visit(std::array::from_fn(|at| columns[at].cell(row))).map_err(|cause| sheet.error(row, &cause))?;
     }
     Ok(())
-}
-
-impl Sheet {
-    /// Names match loosely, unless the match is itself another of the `wanted` columns.
-    fn field(&self, name: &str, wanted: &Labels) -> Option<&(usize, Option<Kind>)> {
-        let Lookup::Found(index) = self.names.find(name) else { return None };
-        (&self.names[index] == name || wanted.exact(&self.names[index]).is_none()).then(|| &self.fields[index as usize])
-    }
-
-    fn error(&self, line: usize, cause: &str) -> Diagnostic {
-        error_at(&self.path, line, cause)
-    }
 }
 
 fn error_at(path: &Path, line: usize, cause: &str) -> Diagnostic {
