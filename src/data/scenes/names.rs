@@ -57,8 +57,8 @@ impl Interner {
     }
 
     pub fn index(&mut self, written: &str) -> Checked<u32> {
-        self.find(written, |written| written.trim().to_owned())?.ok_or_else(|| {
-            let (what, name) = (self.nouns[0], written.trim());
+        self.find(written, |written| written.trim().to_owned())?.map_err(|name| {
+            let (what, name) = (self.nouns[0], name.as_str());
             let advice = closest(name, self.labels.names()).map(|label| format!("; did you mean `{label}`?"));
             match name {
                 "" => format!("a {what} has an empty name"),
@@ -70,11 +70,13 @@ impl Interner {
     /// For labels that a crowd typed, where `ON` is `on`. One that is empty or not in the list is noted as left out.
     pub fn select(&mut self, written: &str) -> Checked<Option<u32>> {
         let tidy = |written: &str| lower_case(&written.split_whitespace().collect::<Vec<_>>().join(" "));
-        let index = self.find(written, tidy)?;
-        if index.is_none() {
-            *self.omitted.entry(tidy(written)).or_default() += 1;
+        match self.find(written, tidy)? {
+            Ok(index) => Ok(Some(index)),
+            Err(name) => {
+                *self.omitted.entry(name).or_default() += 1;
+                Ok(None)
+            }
         }
-        Ok(index)
     }
 
     /// For a file that holds places in the list.
@@ -85,23 +87,24 @@ impl Interner {
         })
     }
 
-    /// `tidy` turns what is written into a name. A format has only one way to, so the outcome can be remembered.
-    fn find(&mut self, written: &str, tidy: impl Fn(&str) -> String) -> Checked<Option<u32>> {
+    /// The index, or else the name that has none. `tidy` turns what is written into a name. A format has only one way
+    /// to, so the index can be remembered.
+    fn find(&mut self, written: &str, tidy: impl Fn(&str) -> String) -> Checked<Result<u32, String>> {
         if let Some(&index) = self.seen.get(written) {
-            return Ok(Some(index));
+            return Ok(Ok(index));
         }
-        let name = &tidy(written);
-        let index = match self.labels.find(name) {
-            _ if name.is_empty() => return Ok(None),
-            _ if !self.is_fixed => self.labels.push(name).unwrap_or_else(|index| index),
+        let name = tidy(written);
+        let index = match self.labels.find(&name) {
+            _ if name.is_empty() => return Ok(Err(name)),
+            _ if !self.is_fixed => self.labels.push(&name).unwrap_or_else(|index| index),
             Lookup::Found(index) => index,
-            Lookup::Missing => return Ok(None),
+            Lookup::Missing => return Ok(Err(name)),
             Lookup::Ambiguous(labels) => {
                 return Err(format!("the {} `{name}` could be {}", self.nouns[0], listed(labels, "or")));
             }
         };
         self.seen.insert(written.to_owned(), index);
-        Ok(Some(index))
+        Ok(Ok(index))
     }
 
     fn take_omissions(&mut self, path: &Path) -> Option<Diagnostic> {

@@ -36,6 +36,7 @@ pub fn lone_number(text: &str) -> Option<f64> {
 }
 
 fn is_missing(text: &str) -> bool {
+    // No word of `MISSING` is longer or ends in a digit, so numbers skip the comparisons.
     text.len() <= 4
         && !text.ends_with(|last: char| last.is_ascii_digit())
         && MISSING.iter().any(|word| word.eq_ignore_ascii_case(text))
