@@ -5,6 +5,7 @@
 
 mod block;
 mod elaborate;
+mod given;
 mod model;
 mod modules;
 mod names;
@@ -37,7 +38,8 @@ pub fn check(
         return None;
     }
     let names = Names::collect(modules, &schema, diagnostics);
-    let mut signature = Signature::build(schema, &names, &settings, diagnostics);
+    let is_reduced = schema.is_reduced;
+    let mut signature = Signature::build(schema, modules, &names, &settings, diagnostics);
     if settings.table().is_some() && !names.is_open {
         targets::bind(&mut signature, diagnostics);
     }
@@ -49,7 +51,9 @@ pub fn check(
         .collect::<std::collections::BTreeMap<_, _>>()
         .into_iter()
         .collect();
-    rules::check_unused(modules, &names, &mut elaborator, diagnostics);
+    if !is_reduced {
+        rules::check_unused(modules, &names, &mut elaborator, diagnostics);
+    }
     let box_labels = model::box_labels(modules, &names, &signature, &mut elaborator);
 
     let Signature { sorts, columns, mut predicts } = signature;

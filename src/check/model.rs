@@ -97,6 +97,9 @@ pub fn check_inputs(settings: &Settings, columns: &[Column], diagnostics: &mut V
                 Column { naming: Naming::Hidden, .. } | Column { kind: ColumnKind::Classes, .. } => {
                     Diagnostic::error(Code::Setting, span, format!("`{name}` holds labels, so it cannot be an input"))
                 }
+                Column { kind: ColumnKind::Text, .. } => {
+                    Diagnostic::error(Code::Setting, span, format!("`{name}` is text, which a network cannot read"))
+                }
                 _ => continue,
             },
             _ => Diagnostic::error(Code::Setting, span, format!("the table has no column `{name}`"))

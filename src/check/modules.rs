@@ -94,6 +94,13 @@ impl Modules {
         Self { list, dependency_order }
     }
 
+    pub fn givens(&self) -> impl Iterator<Item = (ModuleId, &ast::Given)> {
+        self.declarations().filter_map(|(module, declaration)| match declaration {
+            ast::Declaration::Given(given) => Some((module, given)),
+            _ => None,
+        })
+    }
+
     pub fn declarations(&self) -> impl Iterator<Item = (ModuleId, &ast::Declaration)> {
         let modules = self.list.iter().enumerate();
         modules.flat_map(|(index, module)| module.declarations.iter().map(move |item| (ModuleId::new(index), item)))

@@ -1,16 +1,19 @@
 //! The sorts and `predict`s of a program, which its rules are checked against.
 
-use super::modules::ModuleId;
+use rustc_hash::FxHashMap;
+
+use super::modules::{ModuleId, Modules};
 use super::names::{Item, Names};
 use super::program::{LabelSource, NONE, Outcome, Predict, Terms};
 use super::settings::Settings;
 use crate::data::scenes::{OBJECT, PREDICATE};
-use crate::data::{Column, Labels, Schema, Sort, SortId, Values};
+use crate::data::{Column, ColumnKind, Labels, Lookup, Schema, Sort, SortId, Values};
 use crate::diagnostic::{Code, Diagnostic, closest};
 use crate::source::Span;
-use crate::syntax::ast::{self, Expr, ExprKind, Path};
+use crate::syntax::ast::{self, Expr, ExprKind, Name, Path};
+use crate::syntax::spell_label;
 
-const MAX_SORT_SIZE: usize = 100_000;
+pub const MAX_SORT_SIZE: usize = 100_000;
 const MAX_VALUES_OF_ALL_SORTS: usize = 1_000_000;
 
 pub struct Signature {
@@ -21,13 +24,21 @@ pub struct Signature {
 }
 
 impl Signature {
-    pub fn build(schema: Schema, names: &Names, settings: &Settings, diagnostics: &mut Vec<Diagnostic>) -> Self {
+    pub fn build(
+        schema: Schema,
+        modules: &Modules,
+        names: &Names,
+        settings: &Settings,
+        diagnostics: &mut Vec<Diagnostic>,
+    ) -> Self {
         let mut builder = Builder { sorts: schema.sorts, names, settings, diagnostics, declared: 0 };
         for sort in &names.sorts {
             builder.declare_sort(sort.name.text.clone(), &sort.members);
         }
         let predicts = names.predicts.iter().map(|&(module, predict)| builder.predict(module, predict)).collect();
-        Self { sorts: builder.sorts, columns: schema.columns, predicts }
+        let mut columns = schema.columns;
+        builder.givens(modules, &mut columns);
+        Self { sorts: builder.sorts, columns, predicts }
     }
 }
 
@@ -99,6 +110,45 @@ impl Builder<'_> {
             self.attach_to_scenes(&mut predict, scenes.pairs)?;
         }
         Some(predict)
+    }
+
+    /// The reader has applied their kinds already. What is left is to give a `one of` column its declared sort.
+    fn givens(&mut self, modules: &Modules, columns: &mut [Column]) {
+        let names = Labels::from(columns.iter().map(|column| column.name.clone()).collect::<Vec<_>>());
+        let mut declared = FxHashMap::default();
+        for (module, ast::Given { name, kind }) in modules.givens() {
+            let Name { text, span, .. } = name;
+            let sort = match kind {
+                ast::GivenKind::OneOf(values) => self.value_sort(module, text, values),
+                _ => None,
+            };
+            let problem = match names.find(text) {
+                _ if self.settings.data.is_some() && self.settings.table().is_none() => Diagnostic::error(
+                    Code::Declaration,
+                    span,
+                    "`given` declares a column, and only a table has columns",
+                ),
+                _ if self.names.is_open => continue,
+                Lookup::Found(index) if let Some(first) = declared.insert(index, span) => {
+                    Diagnostic::error(Code::Duplicate, span, format!("`{text}` is declared twice"))
+                        .label(first, "also declared here")
+                }
+                Lookup::Found(index) => match (&mut columns[index as usize].kind, sort) {
+                    (ColumnKind::Value(own), Some(sort)) if self.sorts[*own].names() != self.sorts[sort].names() => {
+                        let message = format!("the values of the column `{text}` are not the declared ones, in order");
+                        Diagnostic::error(Code::Declaration, span, message).help("list them, as in `one of { a, b }`")
+                    }
+                    (ColumnKind::Value(own), Some(sort)) => {
+                        *own = sort;
+                        continue;
+                    }
+                    _ => continue,
+                },
+                _ => Diagnostic::error(Code::UnknownName, span, format!("the table has no column `{text}`"))
+                    .suggest(closest(text, names.names()).map(|name| spell_label(name))),
+            };
+            self.diagnostics.push(problem);
+        }
     }
 
     fn attach_to_scenes(&mut self, predict: &mut Predict, pairs: Terms) -> Option<()> {

@@ -29,6 +29,8 @@ pub struct Schema {
     pub columns: Vec<Column>,
     /// The data could not be read, so any name may be a column.
     pub is_open: bool,
+    /// It was saved with only the columns that a checked program's rules read, so an unused definition may not fit it.
+    pub is_reduced: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -105,6 +107,10 @@ pub enum Naming {
 pub enum ColumnKind {
     Value(SortId),
     Number,
+    /// A number of days.
+    Date,
+    /// It can only be tested for being empty.
+    Text,
     /// A probability. Strictly between 0 and 1 it makes the fact a variable of the world.
     Truth,
     /// Labels of the hierarchy, which can only be predicted.

@@ -31,7 +31,7 @@ pub enum Source {
 
 #[derive(Default)]
 pub struct Tests<'p> {
-    /// A binding under which one of these terms is unknown does not count.
+    /// A binding under which one of these terms is unknown cannot affect the quantifier.
     pub terms: Vec<&'p Predicted>,
     /// A binding is skipped when evidence gives the formula this value.
     pub skips: Vec<(&'p Formula, bool)>,
@@ -58,6 +58,7 @@ fn plan_one<'p>(program: &Program, quantified: &'p Quantified, is_forall: bool, 
         if is_ours
             && program.predicts[term.predict].terms != Terms::All
             && terms.iter().all(|(known, _)| *known != term)
+            && !can_be(&quantified.body, !is_forall, term)
         {
             terms.push((term, slots));
         }
@@ -119,6 +120,35 @@ fn plan_one<'p>(program: &Program, quantified: &'p Quantified, is_forall: bool, 
         join.steps.push(Step { slot, source, tests: ready(&bound, unbound.is_empty(), &mut terms) });
     }
     join
+}
+
+/// Whether `formula` might have the value `outcome` while `term` is unknown. It errs toward yes.
+fn can_be(formula: &Formula, outcome: bool, term: &Predicted) -> bool {
+    let can_be = |formula, outcome| can_be(formula, outcome, term);
+    match (formula, outcome) {
+        (Formula::Constant(value), _) => *value == outcome,
+        (Formula::Not(inner), _) => can_be(inner, !outcome),
+        (Formula::Or(items), true) | (Formula::And(items), false) => items.iter().any(|item| can_be(item, outcome)),
+        (Formula::Or(items) | Formula::And(items), _) => items.iter().all(|item| can_be(item, outcome)),
+        (Formula::Implies(sides), true) => can_be(&sides[0], false) || can_be(&sides[1], true),
+        (Formula::Implies(sides), false) => can_be(&sides[0], true) && can_be(&sides[1], false),
+        (Formula::Iff(sides), _) => !sides.iter().any(|side| is_unknown_with(side, term)),
+        _ => !is_unknown_with(formula, term),
+    }
+}
+
+/// Whether `formula` is sure to be unknown while `term` is.
+fn is_unknown_with(formula: &Formula, term: &Predicted) -> bool {
+    match formula {
+        Formula::Takes(own, _) | Formula::TakesTerm(own, _) => own == term,
+        Formula::Same(left, right) => left == term || right == term,
+        Formula::Not(inner) => is_unknown_with(inner, term),
+        Formula::Iff(sides) => sides.iter().any(|side| is_unknown_with(side, term)),
+        Formula::And(items) | Formula::Or(items) => {
+            !items.is_empty() && items.iter().all(|item| is_unknown_with(item, term))
+        }
+        _ => false,
+    }
 }
 
 /// Collects evidence that, with the value beside it, is enough to give `formula` the value `outcome`.

@@ -1,6 +1,7 @@
 //! From a program and an example to instances with the evidence folded in, and on to parts.
 
 mod evaluate;
+mod interval;
 mod join;
 mod layout;
 mod needs;
@@ -112,11 +113,7 @@ impl<'p> Grounder<'p> {
         let (mut instances, mut refutations) = (Vec::new(), Vec::<Refutation>::new());
         for id in self.needs.met_by(example).map(RuleId::new).filter(|&id| is_wanted(id)) {
             let rule = &self.rules[id.index()];
-            if rule.cells.iter().any(|&cell| example.fact(cell, &[]).is_nan()) {
-                continue;
-            }
-            let mut evaluator =
-                Evaluator::new(self.program, example, &layout, &rule.variables, &self.joins[id.index()]);
+            let mut evaluator = self.evaluator(id, example, &layout);
             evaluator.for_each_binding(&rule.formula, &mut |evaluator| {
                 let atoms = evaluator.atoms;
                 let prop = evaluator.formula(&rule.formula.body);
@@ -151,7 +148,7 @@ impl<'p> Grounder<'p> {
         mut visit: impl FnMut(&[u32], [Prop; N]),
     ) -> Result<()> {
         let rule = &self.rules[id.index()];
-        let mut evaluator = Evaluator::new(self.program, example, layout, &rule.variables, &self.joins[id.index()]);
+        let mut evaluator = self.evaluator(id, example, layout);
         evaluator.for_each_binding(&rule.formula, &mut |evaluator| {
             evaluator.atoms = 0;
             let props = formulas.map(|formula| evaluator.formula(formula));
@@ -159,6 +156,12 @@ impl<'p> Grounder<'p> {
             !evaluator.is_exhausted()
         });
         if evaluator.is_exhausted() { Err(self.too_large(rule, example).into()) } else { Ok(()) }
+    }
+
+    fn evaluator<'a>(&'a self, id: RuleId, example: &'a dyn Example, layout: &'a Layout) -> Evaluator<'a> {
+        let rule = &self.rules[id.index()];
+        let joins = &self.joins[id.index()];
+        Evaluator::new(self.program, example, layout, &rule.variables, joins, rule.reads_empty_cell(example))
     }
 
     /// How many bindings all the rule's variables have together, before any is ruled out.
@@ -184,7 +187,7 @@ pub fn pair_tester<'a>(
 ) -> impl FnMut(&Formula, [u32; 2]) -> bool + 'a {
     const UNNAMED: Variable = Variable { name: String::new(), sort: SortId(0) };
     static PAIR: [Variable; 2] = [UNNAMED; 2];
-    let mut evaluator = Evaluator::new(program, example, layout, &PAIR, &[]);
+    let mut evaluator = Evaluator::new(program, example, layout, &PAIR, &[], false);
     move |formula, pair| {
         evaluator.binding.copy_from_slice(&pair);
         evaluator.formula(formula).value() == Some(true)

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::bad_input;
 use crate::data::scenes::{self, Scene, Vocabulary, box_fault};
-use crate::data::table::{Header, Kind};
+use crate::data::table::{Header, Kind, date};
 use crate::data::{self, ColumnId, Labels, Lookup};
 use crate::diagnostic::{Code, Diagnostic, Place, Result, closest, counted, listed};
 use crate::ground::Grounding;
@@ -193,10 +193,16 @@ impl<'a> Row<'a> {
             let column = index(&Cell::from(*name), "column", &header.names, &place)? as usize;
             cells[column] = Some(match (&header.kinds[column], cell) {
                 (_, Cell::Number(number)) if number.is_nan() => *number,
-                (Kind::Categories(names) | Kind::Classes(names), _) => index(cell, name, names, &place)?.into(),
+                (Kind::Text | Kind::Classes(_), _) => 0.0,
+                (Kind::Date, Cell::Name(text)) if let Some(days) = date(text) => days,
+                (Kind::Categories(names) | Kind::Values(names), _) => index(cell, name, names, &place)?.into(),
                 (Kind::Number, Cell::Number(number)) | (Kind::Truth, Cell::Number(number @ (0.0 | 1.0))) => *number,
                 (kind, _) => {
-                    let expected = if *kind == Kind::Number { "a number" } else { "true or false" };
+                    let expected = match kind {
+                        Kind::Number => "a number",
+                        Kind::Date => "a date as text, such as `2024-10-05`",
+                        _ => "true or false",
+                    };
                     return Err(bad_input(format!("row {id}: `{name}` takes {expected}")));
                 }
             });

@@ -12,7 +12,7 @@ use crate::check::settings::{EmbedderForm, Logic};
 use crate::data::WordVectors;
 use crate::diagnostic::Result;
 use crate::neural::embedder::{Embedder, Lesson};
-use crate::neural::host_loss::{Term, conditioned_terms, embedded_term};
+use crate::neural::host_loss::{Term, conditioned_terms, embedded_terms};
 use crate::neural::{self, Device, Inputs, Sample, Tensor};
 use crate::pipeline::Cut;
 use crate::progress::Silent;
@@ -51,8 +51,8 @@ impl Rules {
         Ok(Loss { rules: self.clone(), logic, shelf, embedder: None })
     }
 
-    /// Trains the embedder on the circuits of `examples`, which takes seconds. A piece of a later
-    /// example that is unlike any of theirs gets the exact loss.
+    /// Trains the embedder on the circuits of `examples`, which takes seconds. A piece that it does not
+    /// serve, such as a wide constraint or one unlike any of theirs, gets the exact loss, or the fuzzy one if too large.
     pub fn embedding_loss(&self, examples: &[&Example]) -> Result<Loss> {
         let program = self.program();
         let EmbedderForm::Gated { piece_size, .. } = program.settings.embedder.form else {
@@ -61,7 +61,6 @@ impl Rules {
         self.require_own(examples)?;
         let shelf = Shelf::new(Cut::Pieces(piece_size));
         let entries = shelf.entries(program, examples);
-        shelf.require_circuits(program, &entries)?;
         let sample = |(number, entry)| Sample { number, entry, inputs: Inputs::default(), labels: Vec::new() };
         let samples: Vec<_> = entries.into_iter().enumerate().map(sample).collect();
         let embedder = Embedder::train(Lesson {
@@ -154,7 +153,7 @@ impl Loss {
         }
         let queries: Vec<_> = entries.iter().zip(&beliefs).map(|(entry, beliefs)| Query::new(entry, beliefs)).collect();
         let terms = match &self.embedder {
-            Some(embedder) => queries.iter().map(|&query| embedded_term(catalog, embedder, query)).collect(),
+            Some(embedder) => embedded_terms(catalog, embedder, &queries),
             None => conditioned_terms(catalog, &queries, &labels.iter().map(Vec::as_slice).collect::<Vec<_>>()),
         };
         let mut losses = Losses { values: Vec::new(), gradients: vec![Vec::new(); self.rules.predicts().len()] };

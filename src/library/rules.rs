@@ -18,6 +18,9 @@ use crate::pipeline::{Cut, best_worlds, ground_consistently};
 use crate::reason::{Judge, Query, posteriors};
 use crate::source::read_text;
 
+/// Version 2 only adds kinds of column, so both are read alike.
+const FORMAT_VERSION: u64 = 2;
+
 type Tools<'p> = (Grounder<'p>, Judge<'p>);
 
 self_cell::self_cell!(
@@ -84,13 +87,14 @@ impl Rules {
 
     /// Text from which [`from_json`](Self::from_json) builds the same rules, with no files.
     pub fn to_json(&self) -> String {
-        serde_json::json!({ "format_version": 1, "rules": self.0.recipe }).to_string()
+        serde_json::json!({ "format_version": FORMAT_VERSION, "rules": self.0.recipe }).to_string()
     }
 
     pub fn from_json(text: &str) -> Result<Self> {
         let damaged = |error: serde_json::Error| bad_input(format!("the saved rules are damaged: {error}"));
         let mut saved: serde_json::Map<_, _> = serde_json::from_str(text).map_err(damaged)?;
-        if saved.get("format_version") != Some(&1.into()) {
+        let version = saved.get("format_version").and_then(serde_json::Value::as_u64);
+        if !version.is_some_and(|version| (1..=FORMAT_VERSION).contains(&version)) {
             return Err(bad_input(
                 "the rules were saved in a format that this lensr does not know; upgrade it".to_owned(),
             ));
@@ -98,8 +102,9 @@ impl Rules {
         Self::from_recipe(serde_json::from_value(saved.remove("rules").unwrap_or_default()).map_err(damaged)?)
     }
 
-    fn from_recipe(recipe: Recipe) -> Result<Self> {
+    fn from_recipe(mut recipe: Recipe) -> Result<Self> {
         let (program, warnings) = recipe.check()?;
+        recipe.reduce(&program);
         let planned = Planned::new(program, |program| (Grounder::new(program), Judge::new(program)));
         let rules = Self(Arc::new(Shared {
             recipe,

@@ -14,7 +14,7 @@ use crate::data::scenes::{self, Vocabulary};
 use crate::data::table::{self, Header, Kind};
 use crate::data::{Labels, Schema};
 use crate::diagnostic::{Code, Diagnostic, Error, Result, Severity};
-use crate::pipeline::Data;
+use crate::pipeline::{Data, read_columns};
 use crate::source::{Source, read_text};
 use crate::syntax::ast::Declaration;
 use crate::syntax::parse_override;
@@ -73,7 +73,7 @@ impl Setup {
                 Ok(Some(Evidence::Columns(Header {
                     names,
                     kinds: columns.iter().map(kind).collect::<Result<_>>()?,
-                    hierarchy: None,
+                    ..Header::default()
                 })))
             }
             _ => {
@@ -141,6 +141,13 @@ impl Recipe {
             .iter()
             .map(|module| [&module.key, &module.source.name, &module.source.text].map(String::clone));
         Ok(Self { modules: modules.collect(), settings: setup.settings, evidence, boxes: setup.boxes })
+    }
+
+    /// Forgets the cells of the columns that no rule of `program` reads, since a recipe may be saved.
+    pub fn reduce(&mut self, program: &Program) {
+        if let Evidence::Table(header) = &mut self.evidence {
+            *header = header.reduced(&read_columns(program, &[]));
+        }
     }
 
     /// Also returns the warnings.

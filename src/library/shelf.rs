@@ -36,7 +36,7 @@ impl Shelf {
         entries.iter().find(|(shelf, _)| *shelf == self.id).map(|(_, entry)| entry.clone())
     }
 
-    /// A part that is too large stays without a circuit.
+    /// A part that is too large stays without a circuit, unless it is an embedder's piece.
     pub fn entries(&self, program: &Program, examples: &[&Example]) -> Vec<Arc<Entry>> {
         if let Some(known) = examples.iter().map(|example| self.entry(example)).collect() {
             return known;
@@ -72,6 +72,9 @@ impl Shelf {
             catalog.relax();
         } else {
             catalog.adopt(|part| compiled.remove(part).expect("what is new now was new before"));
+        }
+        if matches!(self.cut, Cut::Pieces(_)) {
+            catalog.relax_failures();
         }
     }
 

@@ -111,6 +111,8 @@ fn columns(cursor: &Cursor) -> impl Iterator<Item = String> {
 pub fn describe_column(schema: &Schema, column: &Column) -> String {
     let holds = match column.kind {
         ColumnKind::Number => "a number".to_owned(),
+        ColumnKind::Date => "a date".to_owned(),
+        ColumnKind::Text => "text".to_owned(),
         ColumnKind::Truth => "true or false".to_owned(),
         ColumnKind::Classes => "labels of the hierarchy".to_owned(),
         ColumnKind::Value(sort) if sort.index() < schema.named_sorts => format!("a {}", schema.sorts[sort].name),

@@ -16,6 +16,8 @@ pub struct Inputs {
     pub rows: usize,
     /// For each row, the classes of its subject and object.
     pub classes: Vec<[u32; 2]>,
+    /// For a table's row, the index of a learned vector for each of its columns of many categories.
+    pub categories: Vec<u32>,
     /// For each row, the same number of features.
     pub features: Vec<f32>,
 }

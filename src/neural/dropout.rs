@@ -48,7 +48,7 @@ impl Dropout {
             (share > 0.0).then(|| Table { numbers: numbers.collect(), width, gain, on_device: OnceLock::new() })
         };
         let hidden = architecture.hidden.iter().map(|&width| (width, settings.dropout));
-        let layers = [(architecture.features, settings.input_dropout.unwrap_or(0.0))]
+        let layers = [(architecture.widths()[0], settings.input_dropout.unwrap_or(0.0))]
             .into_iter()
             .chain(hidden)
             .map(&mut table)

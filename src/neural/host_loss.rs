@@ -3,7 +3,7 @@
 use super::batch::{Batch, Sample};
 use super::embedder::Embedder;
 use super::loss::{LogicLoss, conditioned_share, labelled_terms};
-use crate::reason::{Beliefs, Catalog, Entry, Label, Query, posteriors};
+use crate::reason::{Beliefs, Catalog, Label, Posterior, Query, posteriors, posteriors_under};
 
 /// One example's loss.
 pub struct Term {
@@ -17,6 +17,11 @@ impl Term {
         Self { value: 0.0, slopes: vec![0.0; beliefs.logs.len()] }
     }
 
+    fn exact(mut posterior: Posterior) -> Self {
+        posterior.marginals.iter_mut().for_each(|marginal| *marginal = -*marginal);
+        Self { value: 0.0 - posterior.log_z, slopes: posterior.marginals }
+    }
+
     fn scale(&mut self, factor: f64) {
         self.value *= factor;
         self.slopes.iter_mut().for_each(|slope| *slope *= factor);
@@ -25,11 +30,7 @@ impl Term {
 
 /// −ln Z, of compiled circuits or of their fuzzy stand-ins.
 pub fn exact_terms(catalog: &Catalog, queries: &[Query]) -> Vec<Term> {
-    let term = |mut posterior: crate::reason::Posterior| {
-        posterior.marginals.iter_mut().for_each(|marginal| *marginal = -*marginal);
-        Term { value: 0.0 - posterior.log_z, slopes: posterior.marginals }
-    };
-    posteriors(catalog, queries).into_iter().map(term).collect()
+    posteriors(catalog, queries).into_iter().map(Term::exact).collect()
 }
 
 /// −ln p(labels | x, rules) = cross-entropy + ln Z − ln Z given the labels, or −ln Z where there
@@ -50,19 +51,14 @@ pub fn conditioned_terms(catalog: &Catalog, queries: &[Query], labels: &[&[Label
     terms
 }
 
-/// The embedder's distance, with the exact loss for any part that it was not trained on.
-pub fn embedded_term(catalog: &Catalog, embedder: &Embedder, Query { entry, beliefs, .. }: Query) -> Term {
-    let unknown: Vec<_> =
-        entry.placements.iter().filter(|placement| !embedder.knows(placement.part)).cloned().collect();
-    let mut term = match unknown.is_empty() {
-        true => Term::zero(beliefs),
-        false => {
-            exact_terms(catalog, &[Query::new(&Entry { layout: entry.layout.clone(), placements: unknown }, beliefs)])
-                .remove(0)
-        }
+/// The embedder's distance, with −ln Z for the parts that it does not serve.
+pub fn embedded_terms(catalog: &Catalog, embedder: &Embedder, queries: &[Query]) -> Vec<Term> {
+    let term = |(query, unserved): (&Query, Posterior)| {
+        let mut term = Term::exact(unserved);
+        term.value += embedder.distance(catalog, query.entry, &query.beliefs.probabilities, &mut term.slopes);
+        term
     };
-    term.value += embedder.distance(catalog, entry, &beliefs.probabilities, &mut term.slopes);
-    term
+    queries.iter().zip(posteriors_under(catalog, queries, &|part| !embedder.serves(part))).map(term).collect()
 }
 
 /// The training loss of one batch.
@@ -91,9 +87,7 @@ impl<'a> BatchLoss<'a> {
         let mut terms = match self.logic {
             LogicLoss::None => beliefs.iter().map(Term::zero).collect(),
             LogicLoss::LogZ(circuits) => exact_terms(circuits.catalog, &queries),
-            LogicLoss::Embedding(catalog, embedder) => {
-                queries.iter().map(|&query| embedded_term(catalog, embedder, query)).collect()
-            }
+            LogicLoss::Embedding(circuits, embedder) => embedded_terms(circuits.catalog, embedder, &queries),
             LogicLoss::Conditioned(circuits) => conditioned_terms(
                 circuits.catalog,
                 &queries,

@@ -7,8 +7,9 @@ use super::dropout::Masks;
 use super::features::Resident;
 use super::fused::Fused;
 use super::host_loss::BatchLoss;
+use super::layers::matrix;
 use super::loss::LogicLoss;
-use super::mlp::Mlp;
+use super::mlp::{CATEGORY_WIDTH, Mlp};
 use super::optimiser::{Optimiser, Update, map_weights};
 use crate::reason::Beliefs;
 
@@ -56,12 +57,38 @@ struct InBurn {
     total_loss: Option<Tensor<1>>,
 }
 
+impl InBurn {
+    /// The categories' vectors and their two moments, flat.
+    fn category_state(&self) -> Option<[Tensor<1>; 3]> {
+        let values = self.mlp.network.categories.as_ref()?.val().inner().reshape([-1]);
+        let zeros = || [values.zeros_like(), values.zeros_like()];
+        let [means, squares] = self.optimiser.moments.last().cloned().unwrap_or_else(zeros);
+        Some([values, means, squares])
+    }
+
+    /// A step leaves alone the categories that its batch lacks, as the fused step does.
+    fn restore_absent_categories(&mut self, before: [Tensor<1>; 3], batch: &Batch) {
+        let (Some(after), Some(moments)) = (self.category_state(), self.optimiser.moments.last_mut()) else { return };
+        let shape = [self.mlp.architecture.categories, CATEGORY_WIDTH];
+        let mut absent = vec![1.0; shape[0]];
+        batch.samples.iter().flat_map(|it| &it.inputs.categories).for_each(|&category| absent[category as usize] = 0.0);
+        let is_absent = matrix(absent, 1, &before[0].device()).expand(shape).reshape([-1]).greater_elem(0.0);
+        let [values, means, squares] =
+            std::array::from_fn(|at| after[at].clone().mask_where(is_absent.clone(), before[at].clone()));
+        *moments = [means, squares];
+        let vectors = self.mlp.network.categories.take();
+        self.mlp.network.categories = vectors.map(|vectors| map_weights(vectors, |_| values.clone()));
+    }
+}
+
 impl Learner for InBurn {
     fn step(&mut self, Step { batch, masks, loss, update, wants_beliefs }: Step) -> Vec<Beliefs> {
         let logits = self.mlp.logits(batch, Some(masks), self.features.as_ref());
         let beliefs = if wants_beliefs { batch.beliefs(&logits) } else { Vec::new() };
         if let Some(loss) = loss.logic.total(loss.logic_weight, loss.weights, batch, &logits) {
+            let before = self.category_state();
             self.mlp.network = self.optimiser.descend_by(update, self.mlp.network.clone(), &loss);
+            before.into_iter().for_each(|before| self.restore_absent_categories(before, batch));
             self.total_loss = Some(self.total_loss.take().into_iter().fold(loss.inner(), |sum, earlier| sum + earlier));
         }
         beliefs

@@ -7,7 +7,7 @@ use super::circuits::Circuits;
 use super::embedder::Embedder;
 use super::layers::{matrix, numbers};
 use super::mlp::Mlp;
-use crate::reason::{Beliefs, Catalog, PartId};
+use crate::reason::Beliefs;
 
 /// A log probability that stands for zero on a device, where infinities would turn into NaN.
 const IMPOSSIBLE: f32 = -1e30;
@@ -19,13 +19,13 @@ pub enum LogicLoss<'a> {
     /// The labels' likelihood under the rules, and −ln Z where there are none. No sample may keep
     /// a placement whose hard rules its labels break.
     Conditioned(Circuits<'a>),
-    Embedding(&'a Catalog, &'a Embedder),
+    /// The embedder's distance, and −ln Z of the parts that it does not serve.
+    Embedding(Circuits<'a>, &'a Embedder),
 }
 
 impl LogicLoss<'_> {
-    /// All do but the paper's embedder, which puts each prediction through its network.
     pub(super) fn runs_on_host(&self) -> bool {
-        !matches!(self, LogicLoss::Embedding(_, embedder) if !embedder.knows(PartId(0)))
+        !matches!(self, LogicLoss::Embedding(_, embedder) if !embedder.runs_on_host())
     }
 
     /// `None` if the batch has nothing to learn from. `weights` are the rules', if they are being learned.
@@ -39,14 +39,15 @@ impl LogicLoss<'_> {
         logits.first()?;
         let logs = batch.log_probabilities(logits);
         let (terms, scale) = (labelled_terms(batch), logic_weight / batch.samples.len() as f64);
+        let scales = &vec![-scale; batch.samples.len()];
         let logic = match self {
             LogicLoss::None => None,
-            LogicLoss::LogZ(circuits) => {
-                circuits.log_z(batch, logs.clone(), &vec![-scale; batch.samples.len()], weights)
-            }
+            LogicLoss::LogZ(circuits) => circuits.log_z(batch, logs.clone(), scales, weights),
             LogicLoss::Conditioned(circuits) => return conditioned(circuits, scale, weights, batch, logs, &terms),
-            LogicLoss::Embedding(..) if batch.samples.iter().all(|sample| sample.entry.placements.is_empty()) => None,
-            LogicLoss::Embedding(catalog, embedder) => Some(embedder.loss(catalog, batch, logs.clone().exp()) * scale),
+            LogicLoss::Embedding(circuits, embedder) => sum([
+                embedder.loss(circuits.catalog, batch, logs.clone().exp()).map(|distance| distance * scale),
+                circuits.log_z_under(batch, logs.clone(), scales, weights, &|part| !embedder.serves(part)),
+            ]),
         };
         // For each `predict`, the mean over its labelled terms.
         let labels = labels(batch).map(|(block, position)| (position, terms[block].recip()));

@@ -9,17 +9,26 @@ use super::Device;
 use super::batch::{Batch, Sample};
 use super::dropout::Masks;
 use super::features::{self, Resident};
-use super::layers::{Dense, VectorTable, Vectors, Weights, matrix, product, projection};
+use super::layers::{Dense, VectorTable, Vectors, Weights, matrix, product, projection, uniform, weights};
 use super::optimiser::map_weights;
 use super::sparse::Rows;
 use crate::random::Stream;
 use crate::reason::Beliefs;
+
+/// The width of a category's learned vector. A row's vectors are added up, and follow its features.
+pub const CATEGORY_WIDTH: usize = 32;
+
+/// They start near zero, which is what a category that training never saw adds.
+const FIRST_CATEGORY_SIZE: f32 = 0.01;
 
 /// The shape of a network, which is saved with it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Architecture {
     /// The number of classes and the width of their vectors, if classes are an input.
     pub classes: Option<(usize, usize)>,
+    /// How many categories have a learned vector.
+    #[serde(default)]
+    pub categories: usize,
     pub features: usize,
     pub hidden: Vec<usize>,
     /// The number of logits in a row, for each `predict`.
@@ -29,13 +38,16 @@ pub struct Architecture {
 impl Architecture {
     /// From the features through the hidden layers to the logits.
     pub(super) fn widths(&self) -> Vec<usize> {
-        [&[self.features], self.hidden.as_slice(), &[self.heads.iter().sum()]].concat()
+        let inputs = self.features + if self.categories > 0 { CATEGORY_WIDTH } else { 0 };
+        [&[inputs], self.hidden.as_slice(), &[self.heads.iter().sum()]].concat()
     }
 
     pub fn weight_count(&self) -> usize {
         let widths = self.widths();
         let classes = self.classes.map_or(0, |(count, dimension)| (count + 2 * widths[1]) * dimension);
-        classes + widths.windows(2).map(|pair| (pair[0] + 1) * pair[1]).sum::<usize>()
+        classes
+            + self.categories * CATEGORY_WIDTH
+            + widths.windows(2).map(|pair| (pair[0] + 1) * pair[1]).sum::<usize>()
     }
 }
 
@@ -44,6 +56,8 @@ pub(super) struct Network {
     pub classes: Option<ClassInput>,
     /// The hidden layers, then all heads as one.
     pub layers: Vec<Dense>,
+    /// A row for each category. It is the last parameter.
+    pub categories: Option<Weights>,
     /// Fixed logits that the heads add to. Weight decay then pulls toward these, not toward even odds.
     pub prior: Option<Tensor<2>>,
 }
@@ -74,7 +88,9 @@ impl Mlp {
             object: projection(table.dimension, widths[1], rng, recording),
         });
         let layers = widths.windows(2).map(|pair| Dense::new(pair[0], pair[1], rng, recording)).collect();
-        Self { architecture, network: Network { classes, layers, prior: None }, device: device.clone() }
+        let vectors = uniform(architecture.categories * CATEGORY_WIDTH, FIRST_CATEGORY_SIZE, rng);
+        let categories = (!vectors.is_empty()).then(|| weights(vectors, CATEGORY_WIDTH, recording));
+        Self { architecture, network: Network { classes, layers, categories, prior: None }, device: device.clone() }
     }
 
     /// Sets the fixed logits that the heads add to.
@@ -122,9 +138,16 @@ impl Mlp {
         if batch.rows() == 0 {
             return Vec::new();
         }
-        let Network { classes, layers, prior } = &self.network;
+        let Network { classes, layers, categories, prior } = &self.network;
         let upload = || features::upload(&batch.samples, self.architecture.features, &layers[0].bias.val().device());
         let mut units = resident.map_or_else(upload, |resident| resident.of(batch));
+        if let Some(vectors) = categories {
+            let mut sums = Rows::default();
+            for sample in &batch.samples {
+                sums.push_sum(sample.inputs.categories.iter().map(|&category| category as usize));
+            }
+            units = Tensor::cat(vec![units, sums.times(vectors.val())], 1);
+        }
         for (index, layer) in layers.iter().enumerate() {
             units = if index == 0 { units } else { relu(units) };
             units = masks.iter().flat_map(|masks| &masks.layers[index]).fold(units, |units, mask| mask.apply(units));
@@ -152,6 +175,7 @@ impl Network {
         for (index, Dense { weight, bias }) in self.layers.iter_mut().enumerate() {
             named.extend([(format!("layers.{index}.weight"), weight), (format!("layers.{index}.bias"), bias)]);
         }
+        named.extend(self.categories.as_mut().map(|vectors| ("categories".to_owned(), vectors)));
         named
     }
 }

@@ -6,7 +6,7 @@ use safetensors::tensor::{Dtype, SafeTensors, TensorView};
 
 use super::Device;
 use super::layers::{Dense, Vectors, numbers};
-use super::mlp::{Architecture, ClassInput, Mlp, Network};
+use super::mlp::{Architecture, CATEGORY_WIDTH, ClassInput, Mlp, Network};
 use crate::data::binary::{floats_from_bytes, floats_to_bytes};
 
 impl Mlp {
@@ -52,6 +52,9 @@ impl Mlp {
         let network = Network {
             classes: classes.transpose()?,
             layers: layers.collect::<Result<_, String>>()?,
+            categories: (architecture.categories > 0)
+                .then(|| weights("categories", [architecture.categories, CATEGORY_WIDTH]))
+                .transpose()?,
             prior: file.tensor("prior").is_ok().then(|| tensor("prior", [1, widths[widths.len() - 1]])).transpose()?,
         };
         Ok(Self { architecture, network, device: device.clone() })

@@ -36,4 +36,4 @@ pub use mlp::{Architecture, Mlp};
 pub use outside::with_outside_gradient;
 pub use resnet::ResNet;
 pub use rule_weights::Evidence;
-pub use train::{Books, Epoch, Snapshot, Trained, Trainer};
+pub use train::{Books, Epoch, Saver, Snapshot, Trained, Trainer};

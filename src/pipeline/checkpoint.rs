@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
+use super::classifier::Calibration;
 use super::fingerprint::Fingerprint;
 use super::folder::{CHECKPOINT, Destination};
 use crate::data::binary::{checked, checksum, floats_from_bytes, floats_to_bytes};
@@ -14,7 +15,8 @@ use crate::diagnostic::{Code, Diagnostic, Error, Result};
 use crate::neural::{Books, Epoch, Snapshot};
 use crate::progress::Progress;
 
-const FORMAT_VERSION: u64 = 1;
+/// Version 2 only adds to version 1, so both are read alike.
+const FORMAT_VERSION: u64 = 2;
 
 #[derive(Serialize, Deserialize)]
 struct Header {
@@ -31,6 +33,8 @@ struct Header {
 pub struct Choice {
     pub epoch: usize,
     pub history: Vec<Epoch>,
+    /// Version 1 has none.
+    pub calibration: Option<Calibration>,
 }
 
 pub struct Checkpoints<'a> {
@@ -127,8 +131,9 @@ fn read(path: &Path) -> Result<(Header, Vec<f32>)> {
     let parse = || {
         let content = checked(bytes)?;
         let (header, numbers) = content.split_at(content.iter().position(|&byte| byte == b'\n')? + 1);
-        let header =
-            serde_json::from_slice::<Header>(header).ok().filter(|header| header.format_version == FORMAT_VERSION)?;
+        let header = serde_json::from_slice::<Header>(header)
+            .ok()
+            .filter(|header| (1..=FORMAT_VERSION).contains(&header.format_version))?;
         Some((header, floats_from_bytes(numbers)))
     };
     parse().ok_or_else(|| {

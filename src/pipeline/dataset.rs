@@ -58,7 +58,7 @@ impl Data {
         let mut reader = DataReader { folder, diagnostics, is_complete: true };
         match &settings.kind {
             DataKind::Scenes(scenes) => reader.scenes(settings, scenes),
-            DataKind::Table(table) => reader.table(settings, table),
+            DataKind::Table(table) => reader.table(settings, table, modules),
             DataKind::Text(text) => reader.text(settings, text, modules),
             DataKind::Invalid => (Schema::default(), None),
         }
@@ -126,10 +126,11 @@ impl DataReader<'_> {
         (schema, Some(Data::Scenes(Dataset::new(data, files, vocabulary, words))))
     }
 
-    fn table(&mut self, data: &DataSettings, settings: &TableSettings) -> (Schema, Option<Data>) {
+    fn table(&mut self, data: &DataSettings, settings: &TableSettings, modules: &Modules) -> (Schema, Option<Data>) {
         let paths = self.example_files(data);
-        let read = self.is_complete.then(|| table::read(&paths, settings.format, None));
+        let read = self.is_complete.then(|| table::read(&paths, settings.format, &modules.table_declarations()));
         let Some((files, header)) = read.and_then(|read| self.keep(read)) else { return (table::schema(None), None) };
+        self.diagnostics.extend(files.iter().filter_map(|rows| rows.first()?.table.warning()));
         (table::schema(Some(&header)), Some(Data::Table(Dataset::new(data, files, header, WordVectors::default()))))
     }
 

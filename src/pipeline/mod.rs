@@ -14,6 +14,7 @@ mod row_labels;
 mod scene_labels;
 mod split;
 mod stopwatch;
+mod table_inputs;
 mod text;
 
 #[cfg(feature = "neural")]
@@ -40,13 +41,15 @@ pub use output::write_output;
 pub use prepare::{Cut, Preparer, best_worlds, ground_consistently, too_large_part};
 pub use project::{DataCache, Draft, Project, Request, check};
 pub use stopwatch::Stopwatch;
+#[cfg(feature = "neural")]
+pub(crate) use table_inputs::read_columns;
 pub use text::TextData;
 #[cfg(feature = "neural")]
 pub use {
     checkpoint::latest_unfinished,
     classifier::{
-        Answer, Breach, Change, Evaluation, Explanation, Metrics, Model, Outcome, Report, RuleCounts, RuleEffect,
-        SceneTask, Scores, Shift, TableTask, Tally, Task, TermChange, Training,
+        Answer, Breach, Calibration, Change, Evaluation, Explanation, Metrics, Model, Outcome, Repairs, Report,
+        RuleCounts, RuleEffect, SceneTask, Scores, Shares, Shift, TableTask, Tally, Task, TermChange, Training,
     },
     entail::{EntailReport, EntailSettings, entail},
     folder::{Destination, Origin},

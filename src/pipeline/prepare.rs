@@ -108,6 +108,11 @@ impl<'p> Preparer<'p> {
             self.catalog.relax();
             return Ok(());
         }
+        if matches!(self.cut, Cut::Pieces(_)) {
+            self.compile_what_fits();
+            self.catalog.relax_failures();
+            return Ok(());
+        }
         self.catalog.compile_all(self.grounder.program.settings.train.budget()).map_err(|(part, exhausted)| {
             let mut placements =
                 entries.flat_map(|(example, entry)| entry.placements.iter().map(move |placement| (example, placement)));

@@ -50,6 +50,21 @@ impl Beliefs {
         Self { probabilities: logs.iter().map(|log| log.exp()).collect(), logs }
     }
 
+    /// As if the logits had been divided by `temperature`.
+    pub fn tempered(&self, layout: &Layout, temperature: f64) -> Self {
+        if temperature == 1.0 {
+            return self.clone();
+        }
+        let logits = |block: &Block| {
+            let logs = &self.logs[block.first_value..][..block.value_count()];
+            match block.is_one_of {
+                true => logs.iter().map(|log| log / temperature).collect::<Vec<_>>(),
+                false => logs.as_chunks().0.iter().map(|[no, yes]| (yes - no) / temperature).collect(),
+            }
+        };
+        Self::new(layout, layout.predicted().iter().map(logits).collect::<Vec<_>>().iter().map(Vec::as_slice))
+    }
+
     /// The same beliefs, but certain of each labelled variable: its labels share all its probability.
     pub fn given(&self, layout: &Layout, labels: &[Label]) -> Self {
         let mut given = self.clone();

@@ -48,6 +48,7 @@ pub struct Entry {
 pub struct CompiledPart {
     pub arithmetic: Arithmetic,
     pub penalties: Vec<f64>,
+    pub is_fuzzy: bool,
 }
 
 impl CompiledPart {
@@ -56,7 +57,13 @@ impl CompiledPart {
         let mut by_literal = vec![None; 2 * cnf.variable_count()];
         inputs.iter().enumerate().for_each(|(input, lit)| by_literal[lit.index()] = Some(input as u32));
         let arithmetic = Arithmetic::new(&compile(&cnf, budget)?, inputs.len(), |lit| by_literal[lit.index()]);
-        Ok(Self { arithmetic, penalties })
+        Ok(Self { arithmetic, penalties, is_fuzzy: false })
+    }
+
+    /// Its product-logic stand-in, which needs no compiling.
+    pub fn fuzzy(part: &Part) -> Self {
+        let penalties = part.soft_constraints().map(|(_, cost)| cost.weight()).collect();
+        Self { arithmetic: fuzzy::relax(part), penalties, is_fuzzy: true }
     }
 }
 
@@ -66,6 +73,8 @@ pub struct Catalog {
     compiled: Vec<Result<CompiledPart, Exhausted>>,
     known_partitions: IndexSet<Vec<ValueSet>, FxBuildHasher>,
     partitions: Vec<Partition>,
+    /// A factor on all [`penalties`](Self::penalties), so that several can be tried without compiling again.
+    pub strength: Option<f64>,
 }
 
 impl Catalog {
@@ -133,10 +142,14 @@ impl Catalog {
 
     /// Gives the parts added since the last call their product-logic stand-ins instead.
     pub fn relax(&mut self) {
-        self.adopt(|part| {
-            let penalties = part.soft_constraints().map(|(_, cost)| cost.weight()).collect();
-            Ok(CompiledPart { arithmetic: fuzzy::relax(part), penalties })
-        });
+        self.adopt(|part| Ok(CompiledPart::fuzzy(part)));
+    }
+
+    /// Gives those stand-ins to the parts that were too large to compile.
+    pub fn relax_failures(&mut self) {
+        for (part, compiled) in self.parts.iter().zip(&mut self.compiled).filter(|(_, compiled)| compiled.is_err()) {
+            *compiled = Ok(CompiledPart::fuzzy(part));
+        }
     }
 
     /// The weights of a part's penalties: from `weights`, by rule, if they are being learned.
@@ -146,6 +159,7 @@ impl Catalog {
             .iter()
             .enumerate()
             .map(|(at, written)| *learned.get(at).and_then(|rule| weights.get(rule.index())).unwrap_or(written))
+            .map(|weight| weight * self.strength.unwrap_or(1.0))
     }
 
     pub fn part_ids(&self) -> impl ExactSizeIterator<Item = PartId> + use<> {

@@ -18,4 +18,4 @@ pub use catalog::{Catalog, CompiledPart, Entry, PartId, Partition, PartitionId, 
 pub use clausal::{MAX_CLAUSES, clausal};
 pub use consistency::Judge;
 pub use encode::Encoding;
-pub use posterior::{Posterior, Query, edge_count, posteriors};
+pub use posterior::{PartFilter, Posterior, Query, edge_count, posteriors, posteriors_under};

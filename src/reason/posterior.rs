@@ -9,7 +9,7 @@ use std::cell::RefCell;
 use rayon::prelude::*;
 
 use super::beliefs::Beliefs;
-use super::catalog::{Catalog, CompiledPart, Entry, Placement};
+use super::catalog::{Catalog, CompiledPart, Entry, PartId, Placement};
 use crate::circuit::{Lanes, LogSum, Semiring};
 use crate::lanes::vectorised;
 
@@ -56,14 +56,22 @@ pub struct Posterior {
     pub is_exact: bool,
 }
 
+/// Chooses among a catalog's parts.
+pub type PartFilter<'a> = &'a (dyn Fn(PartId) -> bool + Sync);
+
 pub fn posteriors(catalog: &Catalog, queries: &[Query]) -> Vec<Posterior> {
+    posteriors_under(catalog, queries, &|_| true)
+}
+
+/// As if the examples had only the parts that are wanted.
+pub fn posteriors_under(catalog: &Catalog, queries: &[Query], is_wanted: PartFilter) -> Vec<Posterior> {
     let edges: usize = queries.iter().map(|query| edge_count(catalog, query.entry)).sum();
     let tasks = (edges / EDGES_PER_TASK).min(queries.len());
     if tasks < 2 || rayon::current_num_threads() == 1 {
-        return on_this_thread(catalog, queries);
+        return on_this_thread(catalog, queries, is_wanted);
     }
     let size = queries.len().div_ceil(tasks.min(rayon::current_num_threads()));
-    queries.par_chunks(size).flat_map_iter(|queries| on_this_thread(catalog, queries)).collect()
+    queries.par_chunks(size).flat_map_iter(|queries| on_this_thread(catalog, queries, is_wanted)).collect()
 }
 
 /// The work of evaluating an example's circuits.
@@ -87,11 +95,11 @@ thread_local! {
     static SCRATCH: RefCell<(Scratch<LANES>, Scratch<1>)> = RefCell::default();
 }
 
-fn on_this_thread(catalog: &Catalog, queries: &[Query]) -> Vec<Posterior> {
+fn on_this_thread(catalog: &Catalog, queries: &[Query], is_wanted: PartFilter) -> Vec<Posterior> {
     let mut jobs: Vec<(usize, &Placement)> = Vec::new();
     let mut start = |(index, query): (usize, &Query<'_>)| {
         let (mut marginals, mut is_exact) = (query.beliefs.probabilities.clone(), true);
-        for placement in &queries[index].entry.placements {
+        for placement in queries[index].entry.placements.iter().filter(|placement| is_wanted(placement.part)) {
             if catalog.compiled(placement.part).is_err() {
                 is_exact = false;
                 continue;

@@ -6,7 +6,7 @@ use super::table;
 use crate::diagnostic::counted;
 use crate::html::{self, Chart, Series, escape};
 use crate::neural::Epoch;
-use crate::pipeline::{Change, Evaluation, Metrics, Report, RuleCounts, Scores};
+use crate::pipeline::{Calibration, Change, Evaluation, Metrics, Repairs, Report, RuleCounts, Scores};
 
 /// With more rules than this, only those most often broken are listed.
 const MOST_RULES: usize = 20;
@@ -29,17 +29,18 @@ pub fn training(report: &Report) -> String {
 }
 
 pub fn evaluation(evaluation: &Evaluation) -> String {
-    let Evaluation { metrics, rules, changed, changes, inexact } = evaluation;
+    let Evaluation { metrics, calibration, rules, changes, inexact, .. } = evaluation;
     let mut text = format!("Protocol: {}\n\n", metrics.protocol);
 
     text += &table(&metric_rows(metrics));
+    calibration_line(calibration).into_iter().for_each(|line| _ = writeln!(text, "\n{line}"));
     if !rules.is_empty() {
-        let _ = write!(text, "\n{}\nThe rules changed {}", rules_table(rules), counted(*changed, "answer"));
-        text += if changes.is_empty() { ".\n" } else { ", such as:\n" };
+        let _ = write!(text, "\n{}\n{}", rules_table(rules), changes_line(evaluation));
+        text += if changes.is_empty() { "\n" } else { " For example:\n" };
     }
     for change in changes {
         // Names come from the data, and must not drive the terminal.
-        let _ = writeln!(text, "  {}", change_line(change).replace(char::is_control, "\u{fffd}"));
+        let _ = writeln!(text, "  {}", change_line(&change.example, change).replace(char::is_control, "\u{fffd}"));
     }
     if *inexact > 0 {
         let _ = writeln!(text, "Local search stood in for exact reasoning in {}.", counted(*inexact, "example"));
@@ -49,7 +50,7 @@ pub fn evaluation(evaluation: &Evaluation) -> String {
 
 /// The report that a training run leaves in its folder.
 pub fn page(report: &Report) -> String {
-    let Evaluation { metrics, rules, changed, changes, .. } = &report.evaluation;
+    let Evaluation { metrics, calibration, rules, changes, .. } = &report.evaluation;
     let seconds: f64 = report.seconds.values().sum();
     let mut page = html::head("Training report", "svg.chart { max-width: 32rem }");
     let _ = writeln!(
@@ -67,10 +68,13 @@ pub fn page(report: &Report) -> String {
     page += &curve("Validation score", "percent", |epoch| epoch.validation.map(|score| 100.0 * score));
     let _ = writeln!(page, "<h2>Results on the {} set</h2>\n<p>{}</p>", report.evaluated_on, escape(&metrics.protocol));
     page += &html::table(&metric_rows(metrics));
+    calibration_line(calibration).into_iter().for_each(|line| _ = writeln!(page, "<p>{line}</p>"));
     if !rules.is_empty() {
-        let items: String = changes.iter().map(|change| format!("<li>{}", escape(&change_line(change)))).collect();
-        let (table, changed) = (html::table(&rule_rows(rules.iter())), counted(*changed, "answer"));
-        let _ = writeln!(page, "<h2>Violations</h2>\n{table}<p>The rules changed {changed}.</p>\n<ul>{items}</ul>");
+        let items: String =
+            changes.iter().map(|change| format!("<li>{}", escape(&change_line(&change.saved_name, change)))).collect();
+        let table = html::table(&rule_rows(rules.iter()));
+        let changed = changes_line(&report.evaluation);
+        let _ = writeln!(page, "<h2>Violations</h2>\n{table}<p>{changed}</p>\n<ul>{items}</ul>");
     }
     if !report.learned_rules.is_empty() {
         let _ = writeln!(page, "<h2>Learned weights</h2>\n<pre>{}</pre>", escape(&report.learned_rules.join("\n")));
@@ -78,15 +82,37 @@ pub fn page(report: &Report) -> String {
     page
 }
 
+/// `None` if nothing was fitted.
+pub(super) fn calibration_line(&Calibration { temperature, strength, labels, .. }: &Calibration) -> Option<String> {
+    let labels = (labels > 0).then(|| counted(labels, "validation label"))?;
+    Some(format!("Fitted on {labels}: temperature {temperature}, and weighted rules at {strength} times their weight."))
+}
+
+fn changes_line(&Evaluation { changed, repairs: Repairs { mended, spoiled }, .. }: &Evaluation) -> String {
+    format!("The rules changed {}: they mended {mended} and spoiled {spoiled}.", counted(changed, "answer"))
+}
+
 fn metric_rows(metrics: &Metrics) -> Vec<Vec<String>> {
     let headings = metrics.bare.shares.keys().map(|key| heading(key));
-    let mut rows = vec![[String::new()].into_iter().chain(headings).chain(["violations".to_owned()]).collect()];
+    let mut rows = vec![
+        [String::new()].into_iter().chain(headings).chain(["log loss", "violations"].map(str::to_owned)).collect(),
+    ];
     rows.extend(metrics.baselines.iter().map(|(name, scores)| scores_row(&heading(name), scores)));
-    rows.extend([scores_row("bare network", &metrics.bare), scores_row("under the rules", &metrics.ruled)]);
+    rows.push(scores_row("bare network", &metrics.bare));
+    if metrics.tempered_log_loss != metrics.bare.log_loss {
+        let blank = metrics.bare.shares.keys().map(|_| String::new());
+        let cells = blank.chain([log_loss(metrics.tempered_log_loss), String::new()]);
+        rows.push(["  with a temperature".to_owned()].into_iter().chain(cells).collect());
+    }
+    rows.push(scores_row("under the rules", &metrics.ruled));
     rows
 }
 
-fn change_line(Change { example, term, bare, ruled, rules }: &Change) -> String {
+fn log_loss(loss: Option<f64>) -> String {
+    loss.map_or("-".to_owned(), |loss| format!("{loss:.3}"))
+}
+
+fn change_line(example: &str, Change { term, bare, ruled, rules, .. }: &Change) -> String {
     let values = |values: &[String]| if values.is_empty() { "(nothing)".to_owned() } else { values.join(" + ") };
     format!("{example}: {term}: {} -> {}  [{}]", values(bare), values(ruled), rules.join(", "))
 }
@@ -108,7 +134,11 @@ fn heading(key: &str) -> String {
 fn scores_row(name: &str, scores: &Scores) -> Vec<String> {
     let shares =
         scores.shares.values().map(|share| share.map_or("-".to_owned(), |share| format!("{:.1}", 100.0 * share)));
-    [name.to_owned()].into_iter().chain(shares).chain([scores.violations.to_string()]).collect()
+    [name.to_owned()]
+        .into_iter()
+        .chain(shares)
+        .chain([log_loss(scores.log_loss), scores.violations.to_string()])
+        .collect()
 }
 
 fn rules_table(rules: &[RuleCounts]) -> String {
@@ -126,10 +156,14 @@ fn rules_table(rules: &[RuleCounts]) -> String {
 }
 
 fn rule_rows<'a>(rules: impl Iterator<Item = &'a RuleCounts>) -> Vec<Vec<String>> {
-    let mut rows =
-        vec![["rule", "weight", "instances", "broken by: labels", "bare", "ruled"].map(str::to_owned).to_vec()];
+    let mut rows = vec![
+        ["rule", "weight", "instances", "broken by: labels", "bare", "ruled", "mended", "spoiled"]
+            .map(str::to_owned)
+            .to_vec(),
+    ];
     rows.extend(rules.map(|rule| {
-        let counts = [rule.instances, rule.labels, rule.bare, rule.ruled].map(|count| count.to_string());
+        let counts = [rule.instances, rule.labels, rule.bare, rule.ruled, rule.repairs.mended, rule.repairs.spoiled]
+            .map(|count| count.to_string());
         [rule.name.clone(), rule.weight.map_or("hard".to_owned(), |weight| weight.to_string())]
             .into_iter()
             .chain(counts)

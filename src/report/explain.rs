@@ -11,7 +11,7 @@ const MOST_TERMS: usize = 30;
 const MOST_UNCHANGED: usize = 10;
 const MOST_OF_A_KIND: usize = 6;
 
-pub fn text(Explanation { example, terms, rules, exact }: &Explanation) -> String {
+pub fn text(Explanation { example, terms, rules, exact, calibration }: &Explanation) -> String {
     let changed = terms.iter().filter(|term| term.changed).count();
     let mut text = format!("Example {example}: the rules change {changed} of {}.\n\n", counted(terms.len(), "answer"));
     let answer = |values: &[(String, f64)]| match values {
@@ -36,6 +36,7 @@ pub fn text(Explanation { example, terms, rules, exact }: &Explanation) -> Strin
         let _ = writeln!(text, "... and {} more; `--json` lists all", terms.len() - shown.len());
     }
     rules.iter().for_each(|rule| text += &effect(rule));
+    text += &super::classifier::calibration_line(calibration).map_or(String::new(), |line| format!("\n{line}\n"));
     if !exact {
         text += "\nA part is too large to compile. Local search chose its answers, and the probabilities there are the bare network's.\n";
     }

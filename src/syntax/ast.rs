@@ -24,6 +24,7 @@ pub enum Declaration {
     Data(Data),
     Sort(Sort),
     Definition(Definition),
+    Given(Given),
     Predict(Predict),
     Rule(Rule),
     Model(Model),
@@ -68,6 +69,24 @@ pub struct Definition {
     pub name: Name,
     pub parameters: Vec<Name>,
     pub body: Expr,
+}
+
+/// The kind of a table's column.
+#[derive(Debug)]
+pub struct Given {
+    pub name: Name,
+    pub kind: GivenKind,
+}
+
+#[derive(Debug)]
+pub enum GivenKind {
+    Bool,
+    Number,
+    Date,
+    Category,
+    Text,
+    /// It names a sort or lists members.
+    OneOf(Expr),
 }
 
 #[derive(Debug)]
@@ -144,7 +163,7 @@ impl Expr {
     pub fn children(&self) -> Vec<&Expr> {
         use ExprKind as Kind;
         match &self.kind {
-            Kind::Boolean(_) | Kind::Number(_) | Kind::Name(_) | Kind::Range(..) => Vec::new(),
+            Kind::Boolean(_) | Kind::Number(_) | Kind::Date(_) | Kind::Name(_) | Kind::Range(..) => Vec::new(),
             Kind::Field(inner, _) | Kind::Not(inner) | Kind::Negative(inner) => vec![inner],
             Kind::Implies(left, right)
             | Kind::Iff(left, right)
@@ -167,6 +186,8 @@ impl Expr {
 pub enum ExprKind {
     Boolean(bool),
     Number(f64),
+    /// The string of `date("2024-10-05")`.
+    Date(Name),
     Name(Path),
     Call(Path, Vec<Expr>),
     Field(Box<Expr>, Name),

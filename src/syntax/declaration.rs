@@ -2,7 +2,9 @@
 
 use pest::iterators::{Pair, Pairs};
 
-use super::ast::{self, Declaration, ImportTarget, Name, Outcome, Override, Setting, SettingKind, SettingValue};
+use super::ast::{
+    self, Declaration, GivenKind, ImportTarget, Name, Outcome, Override, Setting, SettingKind, SettingValue,
+};
 use super::{Children, Reader, Rule, number};
 use crate::diagnostic::Result;
 
@@ -30,6 +32,7 @@ impl Reader<'_> {
                     body: self.primary(children.required(), 0)?,
                 })
             }
+            Rule::given => Declaration::Given(ast::Given { name, kind: self.given_kind(children)? }),
             Rule::predict => Declaration::Predict(self.predict(name, children)?),
             Rule::named_rule => {
                 let weight = children.optional(Rule::kw_weight).map(|_| children.required());
@@ -68,6 +71,17 @@ impl Reader<'_> {
             }
             target => ast::Import { target, names },
         }
+    }
+
+    fn given_kind(&self, mut children: Children) -> Result<GivenKind> {
+        Ok(match (children.required().as_rule(), children.last()) {
+            (_, Some(values)) => GivenKind::OneOf(self.primary(values, 0)?),
+            (Rule::kw_bool, _) => GivenKind::Bool,
+            (Rule::kw_number, _) => GivenKind::Number,
+            (Rule::kw_date, _) => GivenKind::Date,
+            (Rule::kw_category, _) => GivenKind::Category,
+            _ => GivenKind::Text,
+        })
     }
 
     fn predict(&self, name: Name, mut children: Children) -> Result<ast::Predict> {

@@ -108,6 +108,7 @@ impl Reader<'_> {
             Rule::group => self.primary(children.required(), depth + 1)?.kind,
             Rule::boolean => ExprKind::Boolean(pair.as_str() == "true"),
             Rule::number | Rule::signed => ExprKind::Number(number(&pair)),
+            Rule::date => ExprKind::Date(self.name(children.last().expect("the grammar requires a string"))),
             Rule::range => ExprKind::Range(number(&children.required()), number(&children.required())),
             Rule::path | Rule::value_path => ExprKind::Name(self.path(pair)),
             Rule::members => ExprKind::Members(each(pair)?),

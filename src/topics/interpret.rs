@@ -238,6 +238,7 @@ impl<'a> Interpreter<'a> {
             }
             Formula::Equal(left, right) => f64::from(self.are_equal(left, right, binding)),
             Formula::Fact(fact) => self.fact(fact, binding),
+            Formula::Missing(_) => unreachable!("only tables have cells"),
             Formula::Takes(term, values) => topics.chance_among(token(term, binding), values),
             Formula::TakesTerm(term, value) => {
                 self.term(value, binding).map_or(0.0, |topic| topics.chance(token(term, binding), topic as usize))

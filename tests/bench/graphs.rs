@@ -36,8 +36,15 @@ fn main() -> lensr::Result<()> {
             "worlds": worlds,
         })
     };
-    let parts: Vec<_> =
-        Worlds::of_each_part(&training.catalog, hard_cost, &mut Stream::Weights.rng(0)).into_iter().map(part).collect();
+    let parts: Vec<_> = Worlds::of_parts(
+        &training.catalog,
+        &training.catalog.part_ids().collect::<Vec<_>>(),
+        hard_cost,
+        &mut Stream::Weights.rng(0),
+    )
+    .into_iter()
+    .map(part)
+    .collect();
     let placement = |Placement { part, variables, .. }: &Placement| {
         let variables =
             variables.iter().map(|&(row, partition)| (row.0, &training.catalog.partition(partition).groups));

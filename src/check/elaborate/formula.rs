@@ -1,6 +1,6 @@
 //! Connectives, quantifiers and comparisons.
 
-use super::resolve::{Head, Resolved};
+use super::resolve::{Head, Resolved, arity_error};
 use super::values::Test;
 use super::{Binding, Closure, Elaborator, Scope, all};
 use crate::check::program::{Comparison, Counted, Formula, Number, Outcome, Quantified};
@@ -33,7 +33,7 @@ impl<'a> Elaborator<'a> {
     pub(super) fn is_formula(&self, resolved: &Resolved) -> bool {
         use ExprKind::{And, Boolean, Compare, Exists, Forall, Iff, Implies, Is, Not, Or};
         match resolved.head {
-            Head::Applied(_) => true,
+            Head::Applied(_) | Head::Missing => true,
             Head::Predict(id) => self.predict(id).outcome == Outcome::Bool,
             Head::Column(id) => self.signature.columns[id].kind == ColumnKind::Truth,
             _ => matches!(
@@ -66,6 +66,7 @@ impl<'a> Elaborator<'a> {
     fn resolved_formula(&mut self, resolved: &Resolved<'a>) -> Option<Formula> {
         match &resolved.head {
             Head::Applied(callee) => self.applied(callee, &resolved.arguments, resolved),
+            Head::Missing => self.missing(resolved),
             Head::Predict(id) if self.is_formula(resolved) => {
                 Some(Formula::Takes(self.predicted(*id, &resolved.arguments, resolved)?, ValueSet::full(1)))
             }
@@ -74,6 +75,18 @@ impl<'a> Elaborator<'a> {
             // `Ped` is `labels is Ped`.
             _ if self.is_predicate(resolved) => self.applied(resolved, &[], resolved),
             _ => self.mismatch("a formula", resolved),
+        }
+    }
+
+    fn missing(&mut self, call: &Resolved<'a>) -> Option<Formula> {
+        let [argument] = &call.arguments[..] else {
+            return self.report(&call.scope, arity_error("missing", 1, call.arguments.len(), call.span));
+        };
+        let argument = self.resolve(argument)?;
+        match argument.head {
+            Head::Column(id) if self.signature.columns[id].arguments.is_empty() => Some(Formula::Missing(id)),
+            Head::Label(name) => self.unknown_name(name, "column", &[], &argument.scope),
+            _ => self.mismatch("a column of a table", &argument),
         }
     }
 
@@ -172,8 +185,9 @@ impl<'a> Elaborator<'a> {
         let is_literal = |side: &Resolved| matches!(side.kind(), Some(ExprKind::Number(_)));
         let is_number = |side| self.is_numeric(side) || self.is_flag_cell(side);
         if !is_equality || is_number(left) || is_number(right) || is_literal(left) && is_literal(right) {
-            let (left, right) = (self.resolved_number(left), self.resolved_number(right));
-            return Some(Formula::Compare(comparison, Box::new([left?, right?])));
+            let [first, second] = [left, right].map(|side| self.resolved_number(side));
+            let numbers = Box::new([first?, second?]);
+            return self.require_alike(left, right, span).map(|()| Formula::Compare(comparison, numbers));
         }
         let equal = self.test(left, right, Test::Equal)?;
         Some(if comparison == Comparison::Equal { equal } else { equal.negated() })

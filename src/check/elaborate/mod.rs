@@ -6,6 +6,7 @@
 //! and siblings are still visited so that one run shows every error.
 
 mod applied;
+mod dates;
 mod estimate;
 mod formula;
 mod number;
@@ -22,7 +23,7 @@ use super::modules::ModuleId;
 use super::names::{DefinitionId, Names};
 use super::program::{Formula, Predict, PredictId, Slot, Variable};
 use super::signature::Signature;
-use crate::data::{Labels, SortId, Values};
+use crate::data::{ColumnKind, Labels, SortId, Values};
 use crate::diagnostic::{Code, Diagnostic, Place};
 use crate::source::Span;
 use crate::syntax::ast::{Expr, Name};
@@ -39,6 +40,7 @@ pub struct Elaborator<'a> {
     signature: &'a Signature,
     /// In the order of the columns.
     column_names: Labels,
+    has_dates: bool,
     /// The definitions that have been expanded, in any rule.
     pub used: FxHashSet<DefinitionId>,
     /// Each value that a rule has named, with its sort and the place.
@@ -145,6 +147,7 @@ impl<'a> Elaborator<'a> {
             names,
             signature,
             column_names: signature.columns.iter().map(|column| column.name.clone()).collect::<Vec<_>>().into(),
+            has_dates: signature.columns.iter().any(|column| column.kind == ColumnKind::Date),
             used: FxHashSet::default(),
             values_named: Vec::new(),
             is_exhausted: false,

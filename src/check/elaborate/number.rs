@@ -3,6 +3,7 @@
 use super::resolve::{Head, Resolved, arity_error};
 use super::{Closure, Elaborator, all};
 use crate::check::program::{Number, Operator};
+use crate::data::table::date;
 use crate::data::{Column, ColumnKind, SortId, Values};
 use crate::diagnostic::{Code, Diagnostic};
 use crate::syntax::ast::ExprKind;
@@ -12,8 +13,8 @@ impl<'a> Elaborator<'a> {
     pub(super) fn is_numeric(&self, resolved: &Resolved) -> bool {
         match resolved.head {
             Head::Math(_) => !resolved.arguments.is_empty(),
-            Head::Column(id) => self.signature.columns[id].kind == ColumnKind::Number,
-            _ => matches!(resolved.kind(), Some(ExprKind::Negative(_) | ExprKind::Arithmetic(..))),
+            Head::Column(id) => matches!(self.signature.columns[id].kind, ColumnKind::Number | ColumnKind::Date),
+            _ => matches!(resolved.kind(), Some(ExprKind::Date(_) | ExprKind::Negative(_) | ExprKind::Arithmetic(..))),
         }
     }
 
@@ -32,6 +33,10 @@ impl<'a> Elaborator<'a> {
         let scope = &resolved.scope;
         match (&resolved.head, resolved.kind()) {
             (_, Some(ExprKind::Number(number))) => Some(Number::Constant(*number)),
+            (_, Some(ExprKind::Date(written))) => date(&written.text).map(Number::Constant).or_else(|| {
+                let error = Diagnostic::error(Code::Type, &written.span, "this is no date, or could be two");
+                self.report(scope, error.help("write it as `date(\"2024-10-05\")`"))
+            }),
             (_, Some(ExprKind::Negative(inner))) => {
                 Some(combine(Operator::Subtract, Number::Constant(0.0), self.number(&scope.close(inner))?))
             }

@@ -11,7 +11,7 @@ use crate::syntax::ast::{Expr, ExprKind, Name, Path};
 #[derive(Clone)]
 pub(super) struct Resolved<'a> {
     pub head: Head<'a>,
-    /// What a `Predict`, `Column`, `Math` or `Applied` head is applied to.
+    /// What a `Predict`, `Column`, `Math`, `Missing` or `Applied` head is applied to.
     pub arguments: Vec<Closure<'a>>,
     /// The name that led here. If `head` does not suit its place, a value of this name may.
     pub written: Option<&'a Name>,
@@ -31,6 +31,8 @@ pub(super) enum Head<'a> {
     Column(ColumnId),
     /// `min`, `max`, or with no operator `abs`.
     Math(Option<Operator>),
+    /// `missing(column)`.
+    Missing,
     /// A value, set or variable used as a predicate.
     Applied(Box<Resolved<'a>>),
     Expr(&'a Expr),
@@ -73,7 +75,8 @@ impl<'a> Elaborator<'a> {
         let name = &path.name;
         let named = |head| Some(Resolved { written: Some(name), ..Resolved::new(head, &path.span, scope) });
         if name.quoted && path.modules.is_empty() {
-            return named(self.column(name).map_or(Head::Label(name), Head::Column));
+            let predict = || self.quoted_predict(name).map(Head::Predict);
+            return named(self.column(name).map(Head::Column).or_else(predict).unwrap_or(Head::Label(name)));
         }
         match scope.links().find(|link| path.modules.is_empty() && link.name == name.text).map(|link| &link.binding) {
             Some(&Binding::Variable(slot)) => {
@@ -108,6 +111,21 @@ impl<'a> Elaborator<'a> {
                 named(self.column(name).map(Head::Column).or(math).unwrap_or(Head::Label(name)))
             }
         }
+    }
+
+    /// A name in backquotes is a `predict` if that was declared in them too, or if it can be nothing else.
+    fn quoted_predict(&self, name: &Name) -> Option<PredictId> {
+        let index = self.names.predicts.iter().position(|(_, predict)| predict.name.text == name.text)?;
+        self.signature.predicts[index].as_ref()?;
+        let is_value = || self.signature.sorts.iter().any(|sort| sort.find(&name.text) != Lookup::Missing);
+        (self.names.predicts[index].1.name.quoted || !is_value()).then(|| PredictId::new(index))
+    }
+
+    /// Whether a call of `missing` means the built-in, and not a value of that name that is used as a predicate.
+    fn is_missing_test(&self, path: &Path) -> bool {
+        let mut predicts = self.signature.predicts.iter().flatten().filter(|predict| !predict.arguments.is_empty());
+        let has_value = |sort: SortId| self.signature.sorts[sort].find("missing") != Lookup::Missing;
+        path.name.text == "missing" && !path.name.quoted && !predicts.any(|it| it.sort().is_some_and(has_value))
     }
 
     /// A built-in such as `parent` wins over a table's column of that name, which backquotes still reach.
@@ -146,6 +164,7 @@ impl<'a> Elaborator<'a> {
                 return Some(Resolved { written: None, ..self.expand(id, arguments, &path.span, scope)? });
             }
             _ if arguments.is_empty() => return Some(callee),
+            Head::Label(_) | Head::Column(_) if self.is_missing_test(path) => Head::Missing,
             // A table may have a column `max`, but a column of a table takes no arguments.
             Head::Column(_) if let Some(&(_, math)) = MATH.iter().find(|(name, _)| *name == path.name.text) => {
                 Head::Math(math)
@@ -237,6 +256,7 @@ impl<'a> Elaborator<'a> {
             _ if self.is_numeric(found) || matches!(found.kind(), Some(ExprKind::Number(_))) => "a number".to_owned(),
             (Head::Predict(_), _) => "a predicted term".to_owned(),
             (_, Some(sort)) => format!("a term of sort `{}`", self.sort_name(sort)),
+            (Head::Column(_), None) => "a column of text".to_owned(),
             (Head::Variable(_), None) => "a variable".to_owned(),
             (Head::Sort(_), _) => "a sort".to_owned(),
             (Head::Label(_), _) => "a value".to_owned(),

@@ -110,7 +110,7 @@ impl<'a> Elaborator<'a> {
         let predicted = predicted.into_iter().map(|other| Formula::Same(term.clone(), other));
         let mut tests: Vec<_> = listed.into_iter().chain(terms).chain(predicted).collect();
         if tests.is_empty() {
-            // The term is still read, so an unknown one still skips the binding.
+            // The term is still read, so an unknown one still makes the test unknown.
             tests.push(Formula::Takes(term, ValueSet::of(predict.values.len(), [])));
         }
         Some(any(tests))

@@ -31,6 +31,8 @@ pub enum Formula {
     Compare(Comparison, Box<[Number; 2]>),
     Member(Term, ValueSet),
     Equal(Term, Term),
+    /// The cell of a table is empty.
+    Missing(ColumnId),
     /// A fact that holds with a probability.
     Fact(Fact),
     /// The predicted term takes, or has on, one of these values.
@@ -130,6 +132,7 @@ impl Formula {
             Formula::Member(term, _) | Formula::TakesTerm(_, term) => reads.term(term),
             Formula::Equal(left, right) => [left, right].iter().for_each(|side| reads.term(side)),
             Formula::Fact(fact) => reads.fact(fact),
+            Formula::Missing(column) => reads.cells.push(*column),
             _ => {}
         });
         self.predicted().iter().flat_map(|term| &term.arguments).for_each(|term| reads.term(term));
@@ -152,6 +155,17 @@ impl Term {
         let mut reads = Reads::default();
         reads.term(self);
         reads.slots
+    }
+
+    fn last_slot(&self) -> Option<Slot> {
+        if let Term::Variable(slot) = self { Some(*slot) } else { self.slots().into_iter().max() }
+    }
+}
+
+impl Predicted {
+    /// The innermost of its variables. Slots are numbered from the outside in.
+    pub fn last_slot(&self) -> Option<Slot> {
+        self.arguments.iter().filter_map(Term::last_slot).max()
     }
 }
 

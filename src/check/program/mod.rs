@@ -160,13 +160,17 @@ pub struct Rule {
     pub formula: Quantified,
     /// The formula as written.
     pub source: Span,
-    /// The cells of a table that it reads. A row with one of them empty has no instances.
+    /// The cells of a table that it reads.
     pub cells: Vec<ColumnId>,
 }
 
 impl Rule {
     pub fn is_hard(&self) -> bool {
         self.weight.is_infinite()
+    }
+
+    pub fn reads_empty_cell(&self, example: &dyn Example) -> bool {
+        self.cells.iter().any(|&cell| example.fact(cell, &[]).is_nan())
     }
 
     /// Each quantifier, whether it is a `forall`, and the variables that are bound outside it.

@@ -21,6 +21,8 @@ pub struct TrainSettings {
     pub validation: f64,
     /// Whether to train again, with the validation examples too, once they have chosen the epoch.
     pub refit: bool,
+    /// Whether to fit a temperature and the weighted rules' strength on the validation examples.
+    pub calibrate: bool,
     pub labelled: f64,
     /// The share of unrelated pairs that are trained on, under `pairs: all`.
     pub negatives: f64,
@@ -64,6 +66,7 @@ pub(super) fn read_train(mut block: Block, data: Option<&DataKind>) -> TrainSett
         weight_decay: block.non_negative("weight_decay", 0.16),
         validation: block.share("validation").unwrap_or(if is_text { 0.05 } else { 0.1 }),
         refit: block.flag("refit", is_table),
+        calibrate: block.flag("calibrate", true),
         labelled: block.number("labelled", 1.0, "a number above 0 and at most 1", |share| share > 0.0 && share <= 1.0),
         negatives: block.number("negatives", 1.0, "a number from 0.0001 to 1", |share| (1e-4..=1.0).contains(&share)),
         checkpoint_seconds: block.non_negative("checkpoint_seconds", 30.0),

@@ -194,6 +194,7 @@ pub fn schema(classes: Option<&Labels>, predicates: Option<&Labels>) -> Schema {
         named_sorts: 3,
         columns: columns.map(column).collect(),
         is_open: false,
+        is_reduced: false,
     }
 }
 

@@ -1,31 +1,42 @@
 //! Tables: one example in each row.
+//!
+//! A file is first read as text, into a `Sheet`. The training file and the program then give each column its kind, in
+//! a [`Header`], and every file is converted by that one header.
 
 mod arff;
 mod cells;
+mod convert;
 mod delimited;
 mod hierarchy;
+mod infer;
+mod notation;
+mod rows;
 mod sheet;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use cells::truth;
+pub use cells::{is_missing, truth};
 pub(super) use cells::{lone_number, number};
+pub use convert::{declared_value, flag};
 pub use hierarchy::Hierarchy;
+pub use infer::Declarations;
+pub use notation::{Notation, date};
 use rayon::prelude::*;
+pub use rows::{Row, Table};
 use serde::{Deserialize, Serialize};
 use sheet::Sheet;
 
 use super::json::problem;
-use super::{Column, ColumnId, ColumnKind, Example, Labels, Schema, Sort, SortId, Values};
-use crate::diagnostic::{Diagnostic, Place, Result, closest, listed};
+use super::{Column, ColumnId, ColumnKind, Labels, Schema, Sort, SortId, Values};
+use crate::diagnostic::{Diagnostic, Place, Result, listed};
 
 /// The hierarchy's sort, where there is one.
 pub const LABEL: SortId = SortId(0);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
-    /// Separated by commas, semicolons or tabs, whichever the header uses.
+    /// Separated by commas, semicolons, tabs or bars, whichever the header uses.
     Delimited,
     Arff,
 }
@@ -39,84 +50,88 @@ impl Format {
 pub struct Header {
     pub names: Labels,
     pub kinds: Vec<Kind>,
+    /// For each column, how the training file wrote its numbers or dates, where that showed.
+    #[serde(default)]
+    pub notations: Vec<Option<Notation>>,
     pub hierarchy: Option<Hierarchy>,
+    /// Whether the columns that nothing reads have lost their kinds.
+    #[serde(default)]
+    pub is_reduced: bool,
+}
+
+impl Header {
+    /// A copy to save, which holds no cell of any column but those that are `read`.
+    pub fn reduced(&self, read: &[ColumnId]) -> Self {
+        let kind = |(index, kind): (usize, &Kind)| match kind {
+            Kind::Classes(_) => Kind::Classes(Labels::default()),
+            _ if read.contains(&ColumnId::new(index)) => kind.clone(),
+            _ => Kind::Text,
+        };
+        Self {
+            names: self.names.clone(),
+            kinds: self.kinds.iter().enumerate().map(kind).collect(),
+            notations: self.notations.clone(),
+            hierarchy: self.hierarchy.clone(),
+            is_reduced: true,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Kind {
     Number,
+    /// Held as days since the start of 1970.
+    Date,
     /// Only 0 and 1, true and false, or yes and no.
     Truth,
+    /// Those of the training file. Other files may have more.
     Categories(Labels),
-    /// The ARFF class attribute. Each category lists labels of the hierarchy.
+    /// The declared values, and no others.
+    Values(Labels),
+    /// Anything. It can only be tested for being empty.
+    Text,
+    /// The ARFF class attribute, whose cells list labels of the hierarchy. Only older saved models fill this list.
     Classes(Labels),
 }
 
-/// One file, shared by its rows.
-#[derive(Debug)]
-pub struct Table {
-    pub path: PathBuf,
-    pub header: Arc<Header>,
-    /// For each column of the header: numbers or category indices, with NaN for an empty cell.
-    /// `None` if this file lacks the column.
-    columns: Vec<Option<Vec<f64>>>,
-    lines: Vec<usize>,
+/// The first file is the training file, and decides what the columns are. Rows with nothing in them are left out.
+pub fn read(
+    paths: &[PathBuf],
+    format: Option<Format>,
+    declarations: &Declarations,
+) -> Result<(Vec<Vec<Row>>, Arc<Header>)> {
+    let sheets: Vec<_> = paths.par_iter().map(|path| open(path, format)).collect();
+    let sheets = sheets.into_iter().collect::<Result<Vec<_>>>()?;
+    let header = Arc::new(infer::header(&sheets[0], declarations));
+    let filled_rows = |sheet| Table::rows(sheet, &header).into_iter().filter(|row| !row.is_blank()).collect();
+    Ok((sheets.into_iter().map(filled_rows).collect(), header))
 }
 
-#[derive(Clone, Debug)]
-pub struct Row {
-    pub table: Arc<Table>,
-    /// Counts from 0.
-    pub number: usize,
+/// Reads a file to predict on, with a row for each of its own.
+pub fn read_as(path: &Path, format: Option<Format>, header: &Header) -> Result<Vec<Row>> {
+    Ok(Table::rows(open(path, format)?, &Arc::new(header.clone())))
 }
 
-/// The first file decides which columns there are, unless `known` does; all decide their kinds.
-pub fn read(paths: &[PathBuf], format: Option<Format>, known: Option<&Header>) -> Result<(Vec<Vec<Row>>, Arc<Header>)> {
-    let open = |path: &PathBuf| {
-        let is_arff = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("arff"));
-        let text = super::json::text(path)?;
-        if format.map_or(is_arff, |format| format == Format::Arff) {
-            arff::read(path, &text)
-        } else {
-            delimited::read(path, &text)
-        }
-    };
-    let sheets = paths.par_iter().map(open).collect::<Vec<_>>().into_iter().collect::<Result<Vec<_>>>()?;
-    let (names, hierarchy) =
-        known.map_or((&sheets[0].names, &sheets[0].hierarchy), |known| (&known.names, &known.hierarchy));
-    let convert = |(index, name): (usize, &String)| {
-        let fields: Vec<_> = sheets.iter().map(|sheet| (sheet, sheet.column(name, names))).collect();
-        let declared = known.map(|known| &known.kinds[index]).or_else(|| fields[0].1?.declared.as_ref());
-        cells::convert(name, declared, &fields)
-    };
-    let converted = names
-        .names()
-        .par_iter()
-        .enumerate()
-        .map(convert)
-        .collect::<Vec<_>>()
-        .into_iter()
-        .collect::<Result<Vec<_>>>()?;
-    let (kinds, mut columns): (Vec<_>, Vec<_>) = converted.into_iter().unzip();
-    let header = Arc::new(Header { names: names.clone(), kinds, hierarchy: hierarchy.clone() });
-
-    let rows = |(index, Sheet { path, lines, .. }): (usize, Sheet)| {
-        let (columns, count) = (columns.iter_mut().map(|by_sheet| by_sheet[index].take()).collect(), lines.len());
-        let table = Arc::new(Table { path, header: header.clone(), columns, lines });
-        (0..count).map(|number| Row { table: table.clone(), number }).collect()
-    };
-    Ok((sheets.into_iter().enumerate().map(rows).collect(), header))
+fn open(path: &Path, format: Option<Format>) -> Result<Sheet> {
+    let name = path.to_string_lossy().to_lowercase();
+    let is_arff = name.trim_end_matches(".gz").ends_with(".arff");
+    let text = super::json::text(path)?;
+    if format.map_or(is_arff, |format| format == Format::Arff) {
+        arff::read(path, &text)
+    } else {
+        delimited::read(path, &text)
+    }
 }
 
 /// For each row of a CSV file: its line, and each cell with its column's name.
 pub(super) type Records = Vec<(usize, Vec<(String, String)>)>;
 
 pub(super) fn records(path: &Path, text: &str) -> Result<Records> {
-    let Sheet { names, columns, lines, .. } = delimited::read(path, text)?;
-    let named = || names.names().iter().zip(&columns);
+    let sheet = delimited::read(path, text)?;
+    let named = || sheet.names.names().iter().zip(&sheet.columns);
     let cells = |row| named().map(|(name, column)| (name.clone(), column.cell(row).to_owned())).collect();
-    Ok(lines.into_iter().enumerate().map(|(row, line)| (line, cells(row))).collect())
+    Ok(sheet.filled_rows().map(|row| (sheet.lines[row], cells(row))).collect())
 }
 
 /// Calls `visit` with the cells of the `wanted` columns in each row of a CSV file. Its error is a cause.
@@ -127,13 +142,13 @@ pub(super) fn for_each_record<const N: usize>(
 ) -> Result<()> {
     let sheet = delimited::read(path, &super::json::text(path)?)?;
     let find = |name| {
-        sheet.column(name, &Labels::default()).ok_or_else(|| {
+        sheet.place(name, &Labels::default()).map(|place| &sheet.columns[place]).ok_or_else(|| {
             let found = listed(sheet.names.names().iter().take(N), "and");
             problem(path, None, &format!("there is no column `{name}`; the header has {found}"), path.into()).into()
         })
     };
     let columns: Vec<_> = wanted.into_iter().map(find).collect::<Result<_>>()?;
-    for row in 0..sheet.lines.len() {
+    for row in sheet.filled_rows() {
         visit(std::array::from_fn(|at| columns[at].cell(row))).map_err(|cause| sheet.error(row, &cause))?;
     }
     Ok(())
@@ -153,9 +168,11 @@ pub fn schema(header: Option<&Header>) -> Schema {
     let mut column = |(name, kind): (&String, &Kind)| {
         let kind = match kind {
             Kind::Number => ColumnKind::Number,
+            Kind::Date => ColumnKind::Date,
             Kind::Truth => ColumnKind::Truth,
+            Kind::Text => ColumnKind::Text,
             Kind::Classes(_) => ColumnKind::Classes,
-            Kind::Categories(labels) => {
+            Kind::Categories(labels) | Kind::Values(labels) => {
                 sorts.push(Sort { name: name.clone(), values: Values::Labels(labels.clone()) });
                 ColumnKind::Value(SortId::new(sorts.len() - 1))
             }
@@ -171,72 +188,6 @@ pub fn schema(header: Option<&Header>) -> Schema {
             naming: super::Naming::Exact,
         });
     }
-    Schema { sorts, named_sorts, columns, is_open: header.is_none() }
-}
-
-impl Table {
-    pub fn has(&self, column: ColumnId) -> bool {
-        self.columns[column.index()].is_some()
-    }
-
-    /// `reason` says what needs the column.
-    pub fn require(&self, column: ColumnId, reason: &str) -> Result<()> {
-        let cause = format!("there is no column `{}`, which {reason}", &self.header.names[column.0]);
-        if self.has(column) {
-            Ok(())
-        } else {
-            Err(problem(&self.path, None, &cause, self.path.as_path().into()).into())
-        }
-    }
-}
-
-impl Row {
-    /// NaN if the cell is empty.
-    pub fn cell(&self, column: ColumnId) -> f64 {
-        self.table.columns[column.index()].as_ref().map_or(f64::NAN, |cells| cells[self.number])
-    }
-
-    /// Says that a cell holds `found`, which is not among `expected`.
-    pub fn unknown_value(&self, column: ColumnId, found: &str, expected: &[String]) -> Diagnostic {
-        let cause = format!(
-            "`{found}` in column `{}` is not a value that can be predicted",
-            &self.table.header.names[column.0]
-        );
-        let help = closest(found, expected).map_or_else(
-            || {
-                format!(
-                    "the values are {}{}",
-                    expected[..expected.len().min(10)].join(", "),
-                    if expected.len() > 10 { ", ..." } else { "" }
-                )
-            },
-            |value| format!("did you mean `{value}`?"),
-        );
-        error_at(&self.table.path, self.table.lines[self.number], &cause).help(help)
-    }
-}
-
-impl Example for Row {
-    fn id(&self) -> String {
-        self.number.to_string()
-    }
-
-    fn describe(&self) -> String {
-        format!("row {} of `{}` (line {})", self.number, self.table.path.display(), self.table.lines[self.number])
-    }
-
-    fn fact(&self, column: ColumnId, arguments: &[u32]) -> f64 {
-        match *arguments {
-            [child, parent] => f64::from(self.related(column, child).is_some_and(|parents| parents.contains(&parent))),
-            _ => self.cell(column),
-        }
-    }
-
-    fn related(&self, _: ColumnId, child: u32) -> Option<&[u32]> {
-        self.table.header.hierarchy.as_ref().map(|hierarchy| hierarchy.parents(child))
-    }
-
-    fn has_only_cells(&self) -> bool {
-        true
-    }
+    let is_reduced = header.is_some_and(|header| header.is_reduced);
+    Schema { sorts, named_sorts, columns, is_open: header.is_none(), is_reduced }
 }

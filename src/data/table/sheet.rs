@@ -6,6 +6,7 @@ use super::{Hierarchy, Kind, error_at};
 use crate::data::{Labels, Lookup};
 use crate::diagnostic::Diagnostic;
 
+#[derive(Debug)]
 pub struct Sheet {
     pub path: PathBuf,
     pub names: Labels,
@@ -14,11 +15,13 @@ pub struct Sheet {
     /// Where each row starts.
     pub lines: Vec<usize>,
     pub hierarchy: Option<Hierarchy>,
-    /// Whether commas separate fields, and so can hardly be decimal marks.
-    pub has_comma_separator: bool,
+    pub separator: u8,
+    /// The first line of an ARFF file that gives its row a weight other than 1.
+    pub first_weighted_line: Option<usize>,
 }
 
 /// Its cells lie end to end, since walking down a column of separate rows would miss the cache at every cell.
+#[derive(Debug)]
 pub struct TextColumn {
     pub declared: Option<Kind>,
     text: String,
@@ -30,12 +33,16 @@ impl TextColumn {
     pub fn cell(&self, row: usize) -> &str {
         &self.text[self.bounds[row]..self.bounds[row + 1]]
     }
+
+    pub fn cells(&self) -> impl Iterator<Item = &str> {
+        self.bounds.windows(2).map(|bounds| &self.text[bounds[0]..bounds[1]])
+    }
 }
 
 impl Sheet {
-    pub fn new(path: &Path, has_comma_separator: bool) -> Self {
+    pub fn new(path: &Path, separator: u8) -> Self {
         let (names, columns, lines) = Default::default();
-        Self { path: path.to_owned(), names, columns, lines, hierarchy: None, has_comma_separator }
+        Self { path: path.to_owned(), names, columns, lines, hierarchy: None, separator, first_weighted_line: None }
     }
 
     /// Returns false if the name is taken. All columns come before the first row.
@@ -55,10 +62,17 @@ impl Sheet {
     }
 
     /// Names match loosely, unless the match is itself another of the `wanted` columns.
-    pub fn column(&self, name: &str, wanted: &Labels) -> Option<&TextColumn> {
+    pub fn place(&self, name: &str, wanted: &Labels) -> Option<usize> {
         let Lookup::Found(index) = self.names.find(name) else { return None };
-        (&self.names[index] == name || wanted.exact(&self.names[index]).is_none())
-            .then(|| &self.columns[index as usize])
+        (&self.names[index] == name || wanted.exact(&self.names[index]).is_none()).then_some(index as usize)
+    }
+
+    pub fn is_blank(&self, row: usize) -> bool {
+        self.columns.iter().all(|column| column.cell(row).is_empty())
+    }
+
+    pub fn filled_rows(&self) -> impl DoubleEndedIterator<Item = usize> {
+        (0..self.lines.len()).filter(|&row| !self.is_blank(row))
     }
 
     pub fn error(&self, row: usize, cause: &str) -> Diagnostic {

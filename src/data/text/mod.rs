@@ -187,5 +187,5 @@ pub fn schema(vocabulary: &[String], names: impl Iterator<Item = String>, fields
         ));
         sorts.extend(values.map(|values| Sort { name: name.to_owned(), values }));
     }
-    Schema { sorts, named_sorts: 4, columns, is_open: fields.is_none() }
+    Schema { sorts, named_sorts: 4, columns, is_open: fields.is_none(), is_reduced: false }
 }

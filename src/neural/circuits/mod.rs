@@ -11,7 +11,7 @@ use super::Device;
 use super::batch::{Batch, Sample};
 use super::layers::{matrix, numbers};
 use super::outside::with_slopes;
-use crate::reason::{Beliefs, Catalog, Query, posteriors};
+use crate::reason::{Beliefs, Catalog, PartFilter, Query, posteriors_under};
 
 /// A catalog whose parts are all compiled, ready for one device.
 pub struct Circuits<'a> {
@@ -38,13 +38,27 @@ impl<'a> Circuits<'a> {
 
     /// The sum over examples of ln Z times the example's scale. `weights` are as in a [`Query`].
     pub(super) fn log_z(&self, batch: &Batch, logs: Tensor<2>, scales: &[f64], weights: &[f64]) -> Option<Tensor<1>> {
-        let examples = (0..scales.len())
-            .filter(|&example| scales[example] != 0.0 && !batch.samples[example].entry.placements.is_empty());
-        let examples: Vec<_> = examples.collect();
+        self.log_z_under(batch, logs, scales, weights, &|_| true)
+    }
+
+    /// The same, as if the examples had only the parts that are wanted.
+    pub(super) fn log_z_under(
+        &self,
+        batch: &Batch,
+        logs: Tensor<2>,
+        scales: &[f64],
+        weights: &[f64],
+        is_wanted: PartFilter,
+    ) -> Option<Tensor<1>> {
+        let has_parts = |example: usize| batch.samples[example].entry.placements.iter().any(|it| is_wanted(it.part));
+        let examples: Vec<_> = (0..scales.len()).filter(|&at| scales[at] != 0.0 && has_parts(at)).collect();
         examples.first()?;
         #[cfg(feature = "kernels")]
         if let Some(resident) = &self.resident {
-            return Some(resident.log_z(self.catalog, batch, logs, &examples, scales, weights));
+            let placements =
+                |&example: &usize| batch.samples[example].entry.placements.iter().map(move |it| (example, it));
+            let wanted: Vec<_> = examples.iter().flat_map(placements).filter(|(_, it)| is_wanted(it.part)).collect();
+            return Some(resident.log_z(self.catalog, batch, logs, &wanted, scales, weights));
         }
 
         let all = numbers(logs.clone());
@@ -55,7 +69,7 @@ impl<'a> Circuits<'a> {
         let query = |(&example, beliefs): (&usize, _)| Query { entry: &batch.samples[example].entry, beliefs, weights };
         let queries: Vec<_> = examples.iter().zip(&beliefs).map(query).collect();
         let (mut slopes, mut value) = (vec![0.0; batch.value_count], 0.0);
-        for (&example, posterior) in examples.iter().zip(posteriors(self.catalog, &queries)) {
+        for (&example, posterior) in examples.iter().zip(posteriors_under(self.catalog, &queries, is_wanted)) {
             value += scales[example] * posterior.log_z;
             for (position, marginal) in batch.ranges(example).flatten().zip(posterior.marginals) {
                 slopes[position] = (scales[example] * marginal) as f32;

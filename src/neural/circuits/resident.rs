@@ -8,7 +8,7 @@ use crate::neural::Device;
 use crate::neural::batch::Batch;
 use crate::neural::layers::{integers, matrix};
 use crate::neural::sparse::Rows;
-use crate::reason::Catalog;
+use crate::reason::{Catalog, Placement};
 
 pub struct Resident {
     /// Every part, in the form that [`gpu`] describes.
@@ -26,31 +26,30 @@ impl Resident {
         Self { circuits: words(numbers, &device.burn), starts }
     }
 
+    /// Each placement comes with its example.
     pub fn log_z(
         &self,
         catalog: &Catalog,
         batch: &Batch,
         logs: Tensor<2>,
-        examples: &[usize],
+        placements: &[(usize, &Placement)],
         scales: &[f64],
         weights: &[f64],
     ) -> Tensor<1> {
         let (mut members, mut jobs, mut parameters) = (Vec::new(), Vec::new(), Vec::new());
-        let job_count: usize = examples.iter().map(|&example| batch.samples[example].entry.placements.len()).sum();
+        let job_count = placements.len();
         let (first_group, mut groups, mut scratch) = (gpu::JOB_FIELDS * job_count, 0, 0);
-        for &example in examples {
+        for &(example, placement) in placements {
             let entry = &batch.samples[example].entry;
-            for placement in &entry.placements {
-                let part = catalog.compiled(placement.part).expect("all parts are compiled");
-                catalog.for_each_value(&entry.layout, placement, |value, input| {
-                    members.push((groups + input, batch.locate(example, value).1, 1.0))
-                });
-                jobs.extend([self.starts[placement.part.index()], first_group + groups, parameters.len(), scratch]);
-                parameters.push(scales[example] as f32);
-                parameters.extend(catalog.penalties(placement.part, weights).map(|weight| -weight as f32));
-                groups += part.arithmetic.input_count() - part.penalties.len();
-                scratch += 2 * part.arithmetic.value_count();
-            }
+            let part = catalog.compiled(placement.part).expect("all parts are compiled");
+            catalog.for_each_value(&entry.layout, placement, |value, input| {
+                members.push((groups + input, batch.locate(example, value).1, 1.0))
+            });
+            jobs.extend([self.starts[placement.part.index()], first_group + groups, parameters.len(), scratch]);
+            parameters.push(scales[example] as f32);
+            parameters.extend(catalog.penalties(placement.part, weights).map(|weight| -weight as f32));
+            groups += part.arithmetic.input_count() - part.penalties.len();
+            scratch += 2 * part.arithmetic.value_count();
         }
         let members = Rows::from_entries(groups, members.iter().copied());
         let (first_member, mut packed) = (first_group + groups + 1, jobs);

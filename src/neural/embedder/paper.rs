@@ -71,7 +71,7 @@ pub fn train(lesson: Lesson, paper: &PaperSettings, rng: &mut Rng) -> Result<(Fr
     let course = Course {
         lexicon: Lexicon { first_values, size: labels.len() },
         catalog: lesson.catalog,
-        parts: Worlds::of_each_part(lesson.catalog, 1.0, rng),
+        parts: Worlds::of_parts(lesson.catalog, &lesson.catalog.part_ids().collect::<Vec<_>>(), 1.0, rng),
         graphs: lesson.catalog.part_ids().map(|part| graph(lesson, part, paper.graph)).collect::<Result<_>>()?,
         regulariser: paper.regulariser,
     };

@@ -25,10 +25,11 @@ pub struct Worlds<'a> {
 }
 
 impl<'a> Worlds<'a> {
-    pub fn of_each_part(catalog: &'a Catalog, hard_cost: f64, rng: &mut Rng) -> Vec<Self> {
+    pub fn of_parts(catalog: &'a Catalog, ids: &[PartId], hard_cost: f64, rng: &mut Rng) -> Vec<Self> {
         let seed = rng.random();
-        let ids = (0..catalog.part_ids().len()).into_par_iter();
-        ids.map(|id| Self::new(catalog, PartId::new(id), hard_cost, &mut Stream::Embedder.rng_of(seed, id))).collect()
+        ids.par_iter()
+            .map(|&id| Self::new(catalog, id, hard_cost, &mut Stream::Embedder.rng_of(seed, id.index())))
+            .collect()
     }
 
     fn new(catalog: &'a Catalog, id: PartId, hard_cost: f64, rng: &mut Rng) -> Self {

@@ -4,6 +4,7 @@
 //! then some rows of the weights through their gradient and update. No sum depends on that sharing.
 //! The same rows go to the same thread at each step, since moving them between caches costs more than updating them.
 
+mod categories;
 mod classes;
 mod matrix;
 mod parameter;
@@ -20,7 +21,7 @@ use super::dropout::Masks;
 use super::host_loss::{BatchLoss, Term};
 use super::layers::numbers;
 use super::learner::{Learner, Step};
-use super::mlp::Mlp;
+use super::mlp::{CATEGORY_WIDTH, Mlp};
 use crate::lanes::{self, vectorised};
 use crate::reason::Beliefs;
 
@@ -33,6 +34,7 @@ pub struct Fused {
     layers: Vec<Parameter>,
     transposes: Vec<Matrix>,
     classes: Option<Classes>,
+    categories: Option<Parameter>,
     prior: Option<Vec<f32>>,
     shards: Vec<Shard>,
     total_loss: f64,
@@ -57,6 +59,7 @@ impl Fused {
             layers: mlp.network.layers.iter().map(Parameter::of_layer).collect(),
             transposes: vec![Matrix::default(); mlp.network.layers.len()],
             classes: mlp.network.classes.as_ref().map(Classes::new),
+            categories: mlp.network.categories.as_ref().map(|it| Parameter::new(&numbers(it.val()), CATEGORY_WIDTH)),
             prior: mlp.network.prior.clone().map(numbers),
             template: mlp,
             shards: Vec::new(),
@@ -69,7 +72,7 @@ impl Fused {
             .classes
             .iter_mut()
             .flat_map(|it| it.ends.iter_mut().map(|end| &mut end.weights).chain(&mut it.learned));
-        self.layers.iter_mut().chain(classes).flat_map(Parameter::matrices)
+        self.layers.iter_mut().chain(classes).chain(&mut self.categories).flat_map(Parameter::matrices)
     }
 
     /// Gives each shard about as many rows.
@@ -94,9 +97,14 @@ impl Fused {
         let (samples, width) = (&batch.samples[shard.examples.clone()], self.template.architecture.features);
         shard.inputs.resize_with(self.layers.len(), Matrix::default);
         let mut units = std::mem::take(&mut shard.inputs[0]);
-        units.reshape(samples.iter().map(|sample| sample.inputs.rows).sum(), width);
+        units.reshape(samples.iter().map(|sample| sample.inputs.rows).sum(), self.layers[0].value.rows - 1);
         let features = samples.iter().flat_map(|sample| sample.inputs.features.chunks(width));
         units.rows_mut().zip(features).for_each(|(row, features)| row[..width].copy_from_slice(features));
+        if let Some(vectors) = &self.categories {
+            for (row, sample) in samples.iter().enumerate() {
+                categories::look_up(vectors, sample, &mut units.row_mut(row)[width..]);
+            }
+        }
         for (index, layer) in self.layers.iter().enumerate() {
             let width = units.columns;
             for (row, units) in (shard.first_row..).zip(units.rows_mut()) {
@@ -177,6 +185,9 @@ impl Learner for Fused {
             shard.beliefs.retain(|_| wants_beliefs);
         });
         self.classes.iter_mut().for_each(|classes| classes.backward(&present, &masks.classes, &shards, update));
+        if let Some(vectors) = &mut self.categories {
+            categories::descend(vectors, &self.layers[0], (batch, &shards), masks.layers[0].as_ref(), update);
+        }
 
         let factors = |index: usize| shards.iter().map(|shard| (&shard.inputs[index], &shard.slopes[index])).collect();
         let layers = self.layers.iter_mut().enumerate().map(|(index, layer)| (layer, factors(index)));
@@ -197,6 +208,7 @@ impl Learner for Fused {
     fn mlp(&self) -> Mlp {
         let (mut mlp, device) = (self.template.clone(), &self.template.device.recording());
         mlp.network.layers = self.layers.iter().map(|layer| layer.to_layer(device)).collect();
+        mlp.network.categories = self.categories.as_ref().map(|vectors| vectors.to_weights(device));
         if let Some((input, Classes { learned, ends, .. })) = mlp.network.classes.as_mut().zip(self.classes.as_ref()) {
             [input.subject, input.object] = ends.each_ref().map(|end| end.weights.to_weights(device));
             input.vectors.learned = learned.as_ref().map(|learned| learned.to_weights(device));

@@ -53,6 +53,11 @@ impl Parameter {
         })
     }
 
+    pub fn descend_row(&mut self, row: usize, gradient: &[f32], update: Update) {
+        let [means, squares] = &mut self.moments;
+        update.apply(self.value.row_mut(row), means.row_mut(row), squares.row_mut(row), gradient);
+    }
+
     pub fn descend_along(&mut self, gradient: &Matrix, update: Update) {
         let [means, squares] = &mut self.moments;
         update.apply(self.value.all_mut(), means.all_mut(), squares.all_mut(), gradient.all());

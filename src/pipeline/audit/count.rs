@@ -114,7 +114,7 @@ impl StandIns {
             ..rule.clone()
         };
         Self {
-            firing: program.rules.iter().map(broken_where_it_fires).collect(),
+            firing: program.rules.iter().map(|rule| broken_where_it_fires(program, rule)).collect(),
             always_false: program.rules.iter().map(always_false).collect(),
         }
     }
@@ -143,13 +143,8 @@ impl<'p> Counter<'p> {
     pub fn count(&self, id: RuleId, subject: &Subject, report: &mut dyn FnMut(Fault)) -> Result<Counts> {
         let (rule, place, pair) = (&self.program.rules[id], (subject.example, &subject.layout), self.pairs[id.index()]);
         let mut counts = Counts { annotations: pair.map(|_| Share::default()), ..Counts::default() };
-        if rule.cells.iter().any(|&cell| subject.example.fact(cell, &[]).is_nan()) {
-            self.every_binding.visit(id, place, [], |_, []| counts.skipped += 1)?;
-            return Ok(counts);
-        }
-        let formulas = [&self.stand_ins.firing[id].formula.body, &rule.formula.body];
-        self.firing.visit(id, place, formulas, |binding, [unmet, prop]| {
-            if unmet.value() == Some(true) {
+        let mut examine = |binding: &[u32], unmet: Prop, prop: Prop, may_be_unknown: bool| {
+            if unmet.value() == Some(true) && !may_be_unknown {
                 return;
             }
             let is_broken = subject.breaks(&prop);
@@ -157,7 +152,7 @@ impl<'p> Counter<'p> {
                 counts.false_on_evidence += 1;
                 return report(Fault { binding, prop: None });
             }
-            if !is_broken && is_undecided(subject, &prop) {
+            if !is_broken && (may_be_unknown || is_undecided(subject, &prop)) {
                 counts.skipped += 1;
                 return;
             }
@@ -172,7 +167,18 @@ impl<'p> Counter<'p> {
             if is_broken || annotations.broken > 0 {
                 report(Fault { binding, prop: Some(&prop) });
             }
-        })?;
+        };
+        let firing = &self.stand_ins.firing[id].formula.body;
+        if rule.reads_empty_cell(subject.example) {
+            let formulas = [firing, &rule.formula.body, &rule.formula.body.clone().negated()];
+            self.every_binding.visit(id, place, formulas, |binding, [unmet, prop, not_true]| {
+                let may_be_unknown = not_true != prop.clone().negated() && !subject.breaks(&not_true);
+                examine(binding, unmet, prop, may_be_unknown)
+            })?;
+        } else {
+            let formulas = [firing, &rule.formula.body];
+            self.firing.visit(id, place, formulas, |binding, [unmet, prop]| examine(binding, unmet, prop, false))?;
+        }
         Ok(counts)
     }
 
@@ -183,9 +189,10 @@ impl<'p> Counter<'p> {
         binding: &[u32],
     ) -> impl Iterator<Item = Label> {
         let row = subject.layout.row(term.predict, &slots.map(|slot| binding[slot.index()]));
-        let variable = subject.layout.block(term.predict).variable(row.expect("joins skip unknown terms"), 0);
+        let variable = row.map(|row| subject.layout.block(term.predict).variable(row, 0));
         let none = self.program.predicts[term.predict].none();
-        subject.labels_of(variable).filter(move |&(_, value)| Some(value as usize) != none)
+        let labels = variable.into_iter().flat_map(|variable| subject.labels_of(variable));
+        labels.filter(move |&(_, value)| Some(value as usize) != none)
     }
 }
 

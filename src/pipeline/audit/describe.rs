@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::count::{Counter, Fault, Subject};
 use crate::check::program::{Program, RuleId};
 use crate::data::scenes::{Scene, Vocabulary};
-use crate::data::table::{Header, Kind, Row};
+use crate::data::table::{Header, Row};
 use crate::data::{ColumnId, Example, SortId};
 use crate::diagnostic::Result;
 use crate::ground::{Layout, Prop, WorldVar};
@@ -111,12 +111,7 @@ impl Describe for Row {
     }
 
     fn cell_text(&self, column: ColumnId) -> Option<(String, String)> {
-        let (header, cell) = (&self.table.header, self.cell(column));
-        let text = match &header.kinds[column.index()] {
-            Kind::Categories(names) | Kind::Classes(names) => names[cell as u32].to_owned(),
-            Kind::Number | Kind::Truth => cell.to_string(),
-        };
-        Some((header.names[column.0].to_owned(), text))
+        Some((self.table.header.names[column.0].to_owned(), self.text(column)?.to_owned()))
     }
 }
 

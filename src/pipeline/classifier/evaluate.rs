@@ -1,26 +1,37 @@
 //! Scores a model with and without its rules, beside trivial baselines.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use indexmap::IndexMap;
 use serde::Serialize;
 
+use super::calibration::Calibration;
+use super::changes::{Repairs, causes};
 use super::model::{Model, Outcome};
 use super::task::{Tally, Task};
-use crate::check::program::Rule;
+use crate::check::program::{Rule, RuleId};
 use crate::data::Example;
 use crate::diagnostic::Result;
-use crate::ground::WorldVar;
+use crate::ground::{Layout, WorldVar};
 use crate::progress::Progress;
+use crate::reason::Label;
 
 /// How many changed answers are kept as illustrations.
 const CHANGES_KEPT: usize = 5;
 
+/// What a label's probability counts as in the log loss, at least. One that breaks a hard rule has none.
+const LEAST_PROBABILITY: f64 = 1e-15;
+
 #[derive(Clone, Debug, Serialize)]
 pub struct Evaluation {
     pub metrics: Metrics,
+    pub calibration: Calibration,
     pub rules: Vec<RuleCounts>,
     /// How many of the bare network's answers the rules changed, and some of them.
     pub changed: usize,
     pub changes: Vec<Change>,
+    #[serde(flatten)]
+    pub repairs: Repairs,
     /// Examples with a part that was too large to compile.
     pub inexact: usize,
 }
@@ -29,15 +40,21 @@ pub struct Evaluation {
 pub struct Metrics {
     pub protocol: String,
     pub bare: Scores,
+    /// That of the bare network at its own best temperature, which changes no answer.
+    pub tempered_log_loss: Option<f64>,
     pub ruled: Scores,
     pub baselines: IndexMap<&'static str, Scores>,
 }
 
+/// By name: each from 0 to 1, or `None` where there is nothing to measure it on.
+pub type Shares = IndexMap<&'static str, Option<f64>>;
+
 #[derive(Clone, Debug, Serialize)]
 pub struct Scores {
-    /// Each from 0 to 1, or `None` where there is nothing to measure it on.
     #[serde(flatten)]
-    pub shares: IndexMap<&'static str, Option<f64>>,
+    pub shares: Shares,
+    /// The mean over the labels of −ln of their probability.
+    pub log_loss: Option<f64>,
     /// Broken instances, whatever their weight.
     pub violations: usize,
 }
@@ -52,18 +69,29 @@ pub struct RuleCounts {
     pub labels: usize,
     pub bare: usize,
     pub ruled: usize,
+    /// An answer counts for each rule that it was changed to keep.
+    #[serde(flatten)]
+    pub repairs: Repairs,
 }
 
 /// An answer of the bare network that the rules replaced.
 #[derive(Clone, Debug, Serialize)]
 pub struct Change {
     pub example: String,
+    /// What a saved report calls the example.
+    #[serde(skip)]
+    pub saved_name: String,
     pub term: String,
     /// The values that only the bare network gave, and those that only the rules gave.
     pub bare: Vec<String>,
     pub ruled: Vec<String>,
-    /// The rules that the bare answer took part in breaking.
+    /// The rules that taking the change back would break.
     pub rules: Vec<String>,
+}
+
+pub(super) fn summed_log_loss(layout: &Layout, labels: &[Label], probabilities: &[f64]) -> f64 {
+    let chance = |&(variable, value): &Label| probabilities[layout.values(variable).start + value as usize];
+    labels.iter().map(|label| -chance(label).clamp(LEAST_PROBABILITY, 1.0).ln()).sum()
 }
 
 impl<T: Task> Model<T> {
@@ -76,13 +104,18 @@ impl<T: Task> Model<T> {
             labels: 0,
             bare: 0,
             ruled: 0,
+            repairs: Repairs::default(),
         };
         let mut rules: Vec<_> = program.rules.iter().map(zero).collect();
-        // The bare network, the network under the rules, and the baselines, each with its violations.
-        let mut tallies: [_; 4] = std::array::from_fn(|_| (self.task.tally(program), 0));
+        // The bare network, the network under the rules, and the baselines, each with its violations and its log loss.
+        let mut tallies: [_; 4] = std::array::from_fn(|_| (self.task.tally(program), 0, 0.0));
         let (mut changed, mut changes, mut inexact) = (0, Vec::new(), 0);
+        let mut repairs = Repairs::default();
+        let mut tempered_loss = 0.0;
+        let mut label_count = 0;
         self.predict(examples, false, progress, |outcome| {
-            let Outcome { example, grounding, beliefs, posterior, world } = outcome;
+            let outcome = outcome?;
+            let Outcome { example, grounding, beliefs, posterior, world, .. } = outcome;
             let (layout, labels) = (&grounding.layout, T::labels(program, example, &grounding.layout));
             let (bare, [first, second]) = (beliefs.likeliest(layout), self.task.baselines(example, layout));
             grounding.instances.iter().for_each(|instance| rules[instance.rule.index()].instances += 1);
@@ -96,38 +129,56 @@ impl<T: Task> Model<T> {
                 (&first.probabilities, &first.likeliest(layout)),
                 (&second.probabilities, &second.likeliest(layout)),
             ];
-            for ((tally, violations), (probabilities, world)) in tallies.iter_mut().zip(answers) {
+            for ((tally, violations, loss), (probabilities, world)) in tallies.iter_mut().zip(answers) {
                 tally.add(example, layout, &labels, probabilities, world);
                 *violations += grounding.broken(world).count();
+                *loss += summed_log_loss(layout, &labels, probabilities);
             }
-            changed += self.note_changes(&outcome, &bare, &mut changes);
+            let tempered = beliefs.tempered(layout, self.calibration.temperature_alone);
+            tempered_loss += summed_log_loss(layout, &labels, &tempered.probabilities);
+            label_count += labels.len();
+
+            let causes = causes(grounding, &bare, world);
+            for (&variable, causes) in &causes {
+                let own = Repairs::of(variable, &labels, &bare, world);
+                repairs.add(own);
+                causes.iter().for_each(|rule| rules[rule.index()].repairs.add(own));
+            }
+            changed += self.note_changes(&outcome, &bare, &causes, &mut changes);
             inexact += usize::from(!posterior.is_exact);
             Ok(())
         })?;
         let protocol = tallies[0].0.protocol();
-        let [bare, ruled, baselines @ ..] =
-            tallies.map(|(mut tally, violations)| Scores { violations, ..tally.scores() });
-        let metrics = Metrics { protocol, bare, ruled, baselines: T::BASELINES.into_iter().zip(baselines).collect() };
-        Ok(Evaluation { metrics, rules, changed, changes, inexact })
+        let mean = |loss: f64| (label_count > 0).then(|| loss / label_count as f64);
+        let [bare, ruled, baselines @ ..] = tallies.map(|(mut tally, violations, loss)| Scores {
+            shares: tally.shares(),
+            log_loss: mean(loss),
+            violations,
+        });
+        let baselines = T::BASELINES.into_iter().zip(baselines).collect();
+        let metrics = Metrics { protocol, bare, tempered_log_loss: mean(tempered_loss), ruled, baselines };
+        Ok(Evaluation { metrics, calibration: self.calibration, rules, changed, changes, repairs, inexact })
     }
 
     /// Counts the terms whose answer the rules changed, and keeps one for each new set of rules.
-    fn note_changes(&self, outcome: &Outcome<T::Example>, bare: &[u32], kept: &mut Vec<Change>) -> usize {
+    fn note_changes(
+        &self,
+        outcome: &Outcome<T::Example>,
+        bare: &[u32],
+        causes: &BTreeMap<WorldVar, Vec<RuleId>>,
+        kept: &mut Vec<Change>,
+    ) -> usize {
         let (program, layout, mut count) = (&self.program, &outcome.grounding.layout, 0);
-        let value = |variable: WorldVar| bare[variable.index()] as usize;
         for (id, predict) in program.predict_ids().zip(&program.predicts) {
             let block = layout.block(id);
             for row in (0..block.rows).filter(|&row| !block.chosen(row, bare).eq(block.chosen(row, outcome.world))) {
                 count += 1;
-                if kept.len() == CHANGES_KEPT || count > CHANGES_KEPT {
+                if kept.len() == CHANGES_KEPT {
                     continue;
                 }
-                let own = block.variable(row, 0)..=block.variable(row, block.width - 1);
-                let broken = outcome.grounding.instances.iter().filter(|instance| !instance.prop.holds(&value));
-                let involved =
-                    broken.filter(|instance| instance.prop.variables().iter().any(|variable| own.contains(variable)));
-                let mut rules: Vec<_> = involved.map(|instance| program.rules[instance.rule].name.clone()).collect();
-                rules.dedup();
+                let own = causes.range(block.variable(row, 0)..=block.variable(row, block.width - 1));
+                let rules: BTreeSet<_> = own.flat_map(|(_, rules)| rules).collect();
+                let rules: Vec<_> = rules.into_iter().map(|&rule| program.rules[rule].name.clone()).collect();
                 if !rules.is_empty() && kept.iter().all(|kept| kept.rules != rules) {
                     let only = |world, other| {
                         let values = block
@@ -135,10 +186,10 @@ impl<T: Task> Model<T> {
                             .filter(|&value| block.chosen(row, other).all(|theirs| theirs != value));
                         values.map(|value| predict.values[value].clone()).collect()
                     };
-                    let (example, term) = (outcome.example.id(), self.task.term_name(program, outcome, id, row));
                     kept.push(Change {
-                        example,
-                        term,
+                        example: outcome.example.id(),
+                        saved_name: T::saved_name(outcome.example),
+                        term: self.task.term_name(program, outcome, id, row),
                         bare: only(bare, outcome.world),
                         ruled: only(outcome.world, bare),
                         rules,

@@ -22,6 +22,7 @@ pub struct Explanation {
     pub rules: Vec<RuleEffect>,
     /// False if a part was predicted by local search, which leaves its probabilities as they were.
     pub exact: bool,
+    pub calibration: super::Calibration,
 }
 
 /// Each side is the term's answer, as values with their probabilities.
@@ -65,7 +66,7 @@ impl<T: Task> Model<T> {
     pub fn explain(&self, example: &T::Example) -> Result<Explanation> {
         let mut explanation = None;
         self.predict(&[example], false, &Silent, |outcome| {
-            explanation = Some(self.explain_outcome(&outcome));
+            explanation = Some(self.explain_outcome(&outcome?));
             Ok(())
         })?;
         Ok(explanation.expect("the example was predicted"))
@@ -101,6 +102,7 @@ impl<T: Task> Model<T> {
             terms: terms.map(change).collect(),
             rules,
             exact: outcome.posterior.is_exact,
+            calibration: self.calibration,
         }
     }
 
@@ -139,10 +141,11 @@ impl<T: Task> Model<T> {
         outcome.posterior.is_exact.then_some(())?;
         let instances = outcome.grounding.instances.iter().filter(|instance| instance.rule != rule).cloned().collect();
         let others = Grounding { layout: layout.clone(), instances, refutations: Vec::new() };
-        let entry = catalog.add(layout.clone(), Cut::Parts.apply(&self.program, &others, false));
+        let entry =
+            catalog.add(layout.clone(), Cut::Parts.apply(&self.calibration.apply(&self.program), &others, false));
         catalog.compile(self.program.settings.train.budget());
         let without =
-            posteriors(catalog, &[Query::new(&entry, outcome.beliefs)]).pop().filter(|it| it.is_exact)?.marginals;
+            posteriors(catalog, &[Query::new(&entry, outcome.tempered)]).pop().filter(|it| it.is_exact)?.marginals;
         let size = |position: usize| (with[position] - without[position]).abs();
         let position = layout
             .logit_positions()

@@ -1,25 +1,25 @@
 //! A trained model with its rules, and what the two conclude about new examples.
 
-use std::sync::Arc;
-
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 
+use super::calibration::Calibration;
 use super::explain::Explanation;
+use super::predict::Failure;
 use super::task::Task;
 use crate::check::program::{PredictId, Program};
 use crate::data::Example;
-use crate::diagnostic::{Code, Diagnostic, Place, Result};
+use crate::diagnostic::{Code, Diagnostic, Error, Result, counted};
 use crate::ground::Grounding;
-use crate::neural::{Architecture, Device, Mlp, Sample};
+use crate::neural::{Architecture, Device, Mlp};
 use crate::pipeline::compile::unknown_example;
 use crate::pipeline::folder::{Destination, Origin, Saved};
 use crate::pipeline::predictor::{Findings, InputFile, PredictOptions, Predictor};
-use crate::pipeline::prepare::{Cut, Preparer, best_worlds};
 use crate::progress::{Progress, Silent};
-use crate::reason::{Beliefs, Judge, Posterior, Query, World, posteriors};
+use crate::reason::{Beliefs, Posterior, World};
 
-/// Examples predicted at once.
-const CHUNK: usize = 256;
+/// Of the examples that `predict` cannot answer, this many are also reported in full.
+const MOST_FAILURES_SHOWN: usize = 5;
 
 pub struct Model<T> {
     /// With the learned weights, if they were learned.
@@ -27,6 +27,7 @@ pub struct Model<T> {
     pub task: T,
     pub(super) origin: Origin,
     pub(super) mlp: Mlp,
+    pub calibration: Calibration,
 }
 
 /// All that is concluded about one example.
@@ -35,6 +36,8 @@ pub struct Outcome<'a, E> {
     pub grounding: &'a Grounding,
     /// The bare network's.
     pub beliefs: &'a Beliefs,
+    /// The same at the fitted temperature, which is what the rules are applied to.
+    pub tempered: &'a Beliefs,
     /// Under the rules, unless the prediction is raw.
     pub posterior: &'a Posterior,
     pub world: &'a World,
@@ -53,6 +56,8 @@ pub struct Answer<'a> {
 struct Details<T> {
     data: T,
     architecture: Architecture,
+    #[serde(default)]
+    calibration: Option<Calibration>,
 }
 
 impl<T: Task> Predictor for Model<T> {
@@ -67,40 +72,79 @@ impl<T: Task> Predictor for Model<T> {
         progress: &dyn Progress,
         emit: &mut dyn FnMut(&[u8]) -> Result<()>,
     ) -> Result<()> {
-        let (examples, mut lines) = (self.task.read(&self.program, input, progress)?, Vec::new());
+        let examples = self.task.read(&self.program, input, progress)?;
+        let mut lines = Vec::new();
+        let mut problems = Vec::new();
+        let mut failures = 0;
         self.predict(&examples.iter().collect::<Vec<_>>(), options.is_raw, progress, |outcome| {
             lines.clear();
-            for prediction in self.task.predictions(&self.program, &outcome, options.top) {
-                serde_json::to_writer(&mut lines, &prediction).expect("a prediction is plain data");
-                lines.push(b'\n');
+            match outcome {
+                Ok(outcome) => {
+                    let predictions = self.task.predictions(&self.program, &outcome, options.top);
+                    predictions.iter().for_each(|prediction| push_line(&mut lines, prediction));
+                }
+                Err(Failure { example, error }) => {
+                    push_line(
+                        &mut lines,
+                        &json!({ "example": T::name(example), "error": error.diagnostics[0].message }),
+                    );
+                    failures += 1;
+                    problems.extend(error.diagnostics.into_iter().filter(|_| failures <= MOST_FAILURES_SHOWN));
+                }
             }
             emit(&lines)
-        })
+        })?;
+        if failures == 0 {
+            return Ok(());
+        }
+        let answered = examples.len() - failures;
+        progress.note(&format!(
+            "{} got an error in place of an answer, and {answered} did not",
+            counted(failures, T::NOUN)
+        ));
+        Err(Error { diagnostics: problems })
     }
 
     fn evaluate_file(&mut self, input: &InputFile, progress: &dyn Progress) -> Result<Findings> {
         let examples = self.task.read(&self.program, input, progress)?;
+        T::check_labels(&self.program, &examples)?;
         self.evaluate(&examples.iter().collect::<Vec<_>>(), progress).map(Findings::Classifier)
     }
 
     fn explain_example(&mut self, input: &InputFile, id: &str, progress: &dyn Progress) -> Result<Explanation> {
         let examples = self.task.read(&self.program, input, progress)?;
-        let found = examples.iter().find(|example| example.id() == id);
+        let mut matches = examples.iter().filter(|example| example.id() == id);
+        let found = matches.next();
+        if let Some(second) = matches.next() {
+            let message = format!("two examples have the id `{id}`; the second is {}", second.describe());
+            return Err(Diagnostic::error(Code::Data, input.path.as_path(), message).into());
+        }
         self.explain(found.ok_or_else(|| unknown_example(&input.path, Some(id), examples.iter().map(Example::id)))?)
     }
 }
 
+fn push_line(lines: &mut Vec<u8>, value: &impl Serialize) {
+    serde_json::to_writer(&mut *lines, value).expect("a prediction is plain data");
+    lines.push(b'\n');
+}
+
 impl<T: Task> Model<T> {
     pub fn save(&self, destination: &Destination) -> Result<()> {
-        let details = Details { data: &self.task, architecture: self.mlp.architecture.clone() };
+        let details = Details {
+            data: &self.task,
+            architecture: self.mlp.architecture.clone(),
+            calibration: Some(self.calibration),
+        };
         destination.save(T::KIND, &self.program, &self.origin, &details, &self.mlp.to_safetensors(), &self.task.files())
     }
 
     pub(in crate::pipeline) fn load(saved: &Saved, device: &Device) -> Result<Self> {
-        let Details::<T> { data: mut task, architecture } = saved.details()?;
+        let Details::<T> { data: mut task, architecture, calibration } = saved.details()?;
+        let calibration = calibration.unwrap_or(Calibration::NONE);
         let (program, origin) = saved.program(|_| task.schema())?;
         let dimension = architecture.classes.map_or(0, |(_, dimension)| dimension);
         if program.settings.mlp().is_none()
+            || !calibration.is_sound()
             || !task.fits(&program)
             || architecture != task.architecture(&program, &architecture.hidden, dimension)
         {
@@ -110,81 +154,7 @@ impl<T: Task> Model<T> {
         task.restore(saved, device)?;
         let mlp = Mlp::from_safetensors(architecture, &saved.weights, device)
             .map_err(|cause| saved.damaged_weights(&cause))?;
-        Ok(Self { program, task, origin, mlp })
-    }
-
-    /// Calls `visit` for each example in order. A raw prediction ignores the rules.
-    pub fn predict(
-        &self,
-        examples: &[&T::Example],
-        is_raw: bool,
-        progress: &dyn Progress,
-        mut visit: impl FnMut(Outcome<T::Example>) -> Result<()>,
-    ) -> Result<()> {
-        let program =
-            &Program { rules: if is_raw { Vec::new() } else { self.program.rules.clone() }, ..self.program.clone() };
-        let mut preparer = Preparer::new(program, Cut::Parts);
-        preparer.judge = Some(Judge::new(program));
-        progress.begin("predicting", examples.len());
-        // Visiting takes one thread, so the others go on with the next chunk.
-        let (mut chunks, mut ready) = (examples.chunks(CHUNK), Ok(None::<Concluded<T::Example>>));
-        loop {
-            let (current, next) = (std::mem::replace(&mut ready, Ok(None))?, chunks.next());
-            if current.is_none() && next.is_none() {
-                return Ok(());
-            }
-            rayon::in_place_scope(|scope| {
-                scope.spawn(|_| ready = next.map(|chunk| self.conclude(chunk, &mut preparer)).transpose());
-                current.iter().flat_map(Concluded::outcomes).try_for_each(&mut visit)
-            })?;
-            progress.advance(current.map_or(0, |chunk| chunk.examples.len()));
-        }
-    }
-
-    fn conclude<'a>(
-        &self,
-        examples: &'a [&'a T::Example],
-        preparer: &mut Preparer,
-    ) -> Result<Concluded<'a, T::Example>> {
-        let prepared = preparer.ground(examples, &Silent, |example, grounding| {
-            Ok((self.task.inputs(example, &grounding.layout)?, grounding.clone()))
-        })?;
-        preparer.compile_what_fits();
-        let sample =
-            |(number, (entry, (inputs, grounding)))| (Sample { number, entry, inputs, labels: Vec::new() }, grounding);
-        let (samples, groundings): (Vec<_>, Vec<_>) = prepared.into_iter().enumerate().map(sample).unzip();
-
-        let beliefs = self.mlp.beliefs(&samples.iter().collect::<Vec<_>>());
-        if beliefs.iter().flat_map(|beliefs| &beliefs.logs).any(|log| !log.is_finite()) {
-            let diverged = Diagnostic::error(Code::Diverged, Place::Nowhere, "the network's outputs are not finite");
-            return Err(diverged.help("train it again with a lower `train.rate`").into());
-        }
-        let queries: Vec<_> =
-            samples.iter().zip(&beliefs).map(|(sample, beliefs)| Query::new(&sample.entry, beliefs)).collect();
-        let posteriors = posteriors(&preparer.catalog, &queries);
-        let worlds = best_worlds(preparer.grounder.program, &preparer.catalog, &queries, |at| examples[at].describe())?;
-        Ok(Concluded { examples, groundings, beliefs, posteriors, worlds })
-    }
-}
-
-/// The outcomes of some examples.
-struct Concluded<'a, E> {
-    examples: &'a [&'a E],
-    groundings: Vec<Arc<Grounding>>,
-    beliefs: Vec<Beliefs>,
-    posteriors: Vec<Posterior>,
-    worlds: Vec<World>,
-}
-
-impl<E> Concluded<'_, E> {
-    fn outcomes(&self) -> impl Iterator<Item = Outcome<'_, E>> {
-        self.examples.iter().enumerate().map(|(at, &example)| Outcome {
-            example,
-            grounding: &self.groundings[at],
-            beliefs: &self.beliefs[at],
-            posterior: &self.posteriors[at],
-            world: &self.worlds[at],
-        })
+        Ok(Self { program, task, origin, mlp, calibration })
     }
 }
 

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::evaluate::Scores;
+use super::evaluate::Shares;
 use super::model::Outcome;
 use crate::check::program::{PredictId, Program};
 use crate::check::settings::MlpModel;
@@ -72,6 +72,26 @@ pub trait Task: Serialize + DeserializeOwned + Send + Sync + 'static {
     /// From here on, [`inputs`](Self::inputs) is for the examples of this file.
     fn read(&mut self, program: &Program, input: &InputFile, progress: &dyn Progress) -> Result<Vec<Self::Example>>;
 
+    /// Fails if the examples that were read have labels that are not values.
+    fn check_labels(_: &Program, _: &[Self::Example]) -> Result<()> {
+        Ok(())
+    }
+
+    /// Fails if one example that was read holds something that the rules or the network cannot take.
+    fn check(&self, _: &Program, _: &Self::Example) -> Result<()> {
+        Ok(())
+    }
+
+    /// What predictions call an example.
+    fn name(example: &Self::Example) -> serde_json::Value {
+        example.id().into()
+    }
+
+    /// What a saved report calls it, which must not come from a column that nothing reads.
+    fn saved_name(example: &Self::Example) -> String {
+        example.id()
+    }
+
     /// The labels whose word vectors are inputs.
     fn words(&self) -> Option<&[String]>;
 
@@ -120,8 +140,7 @@ pub trait Task: Serialize + DeserializeOwned + Send + Sync + 'static {
 pub trait Tally<E> {
     fn add(&mut self, example: &E, layout: &Layout, labels: &[Label], probabilities: &[f64], world: &[u32]);
 
-    /// With no violations counted.
-    fn scores(&mut self) -> Scores;
+    fn shares(&mut self) -> Shares;
 
     fn protocol(&self) -> String;
 }

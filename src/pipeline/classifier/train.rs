@@ -9,6 +9,7 @@ use super::evaluate::Evaluation;
 use super::model::Model;
 use super::task::Task;
 use super::training::Training;
+use crate::check::program::Rule;
 use crate::check::settings::{EmbedderSettings, MlpSettings, TrainSettings};
 use crate::diagnostic::{Error, Result};
 use crate::neural::embedder::Quality;
@@ -49,24 +50,24 @@ pub(in crate::pipeline) fn train<T: Task>(job: Job, checkpoints: &mut Checkpoint
     progress.watch_interrupts(true);
     let trained = training.fit(embedder.as_ref(), checkpoints, device, progress);
     progress.watch_interrupts(false);
-    let Trained { mut mlp, weights, epoch, history } = trained?;
-    T::correction(&project.program).into_iter().for_each(|logits| mlp.set_prior(logits));
+    let (trained, calibration) = trained?;
     stopwatch.lap("train");
 
-    let (mut program, mut learned_rules) = (project.program.clone(), Vec::new());
-    for (rule, weight) in program.rules.iter_mut().zip(weights).filter(|(rule, _)| !rule.is_hard()) {
-        // Rounded, so that the model has exactly the weights that are printed.
-        rule.weight = ((weight * 1000.0).round() / 1000.0).max(0.001);
+    let program = training.trained_program(&trained);
+    let Trained { mlp, epoch, history, .. } = trained;
+    let as_source = |rule: &Rule| {
         let name = rule.name.rsplit("::").next().unwrap_or_default();
-        learned_rules.push(format!("rule {name} weight {}: {};", rule.weight, rule.source.text()));
-    }
+        format!("rule {name} weight {}: {};", rule.weight, rule.source.text())
+    };
+    let learned = program.rules.iter().filter(|rule| program.settings.train.learn_weights && !rule.is_hard());
+    let learned_rules = learned.map(as_source).collect();
     let (evaluated_on, examples) = training.held_out();
     let settings = ReportedSettings {
         model: training.model.layers.clone(),
         embedder: program.settings.embedder.clone(),
         train: program.settings.train.clone(),
     };
-    let model = Model { program, task: training.task, origin, mlp };
+    let model = Model { program, task: training.task, origin, mlp, calibration };
     let evaluation = model.evaluate(&examples, progress);
     stopwatch.lap("evaluate");
     // A network that diverged in its last steps must not replace a good one. Any other is worth keeping.

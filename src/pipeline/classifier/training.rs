@@ -2,12 +2,14 @@
 
 use rayon::prelude::*;
 
+use super::calibration::Calibration;
+use super::predict::Believed;
 use super::task::Task;
 use crate::check::program::Program;
 use crate::check::settings::{EmbedderForm, Logic, MlpModel, MlpSettings};
 use crate::diagnostic::{Code, Diagnostic, Place, Result, counted};
-use crate::neural::embedder::{Embedder, Lesson};
-use crate::neural::{Circuits, Device, Evidence, LogicLoss, Mlp, Sample, Trained, Trainer, VectorTable};
+use crate::neural::embedder::{Embedder, Lesson, Quality};
+use crate::neural::{Circuits, Device, Evidence, LogicLoss, Mlp, Sample, Saver, Trained, Trainer, VectorTable};
 use crate::pipeline::checkpoint::{Checkpoints, Choice};
 use crate::pipeline::split::Split;
 use crate::pipeline::{Cut, Dataset, Preparer, Project, Stopwatch};
@@ -17,7 +19,11 @@ use crate::reason::{Catalog, Query, calibrate, drop_impossible, posteriors};
 /// The most weights that a network may have: 2 GB, and four times that while it trains.
 const MAX_WEIGHTS: usize = 500_000_000;
 
-const CALIBRATION_EXAMPLES: usize = 8;
+/// How many examples a conditioned network's first logits are fitted on.
+const PRIOR_EXAMPLES: usize = 8;
+
+/// Validation examples past this many values to predict would hardly change the two numbers that are fitted on them.
+const MOST_CALIBRATION_VALUES: usize = 1_000_000;
 
 pub struct Training<'a, T: Task> {
     program: &'a Program,
@@ -121,11 +127,7 @@ impl<'a, T: Task> Training<'a, T> {
             progress,
         };
         let embedder = Embedder::train(lesson)?;
-        if let Some(embedder) = &embedder {
-            let (circuits, accuracy) =
-                (counted(self.catalog.part_ids().len(), "distinct circuit"), 100.0 * embedder.quality.triplet_accuracy);
-            progress.note(&format!("on {circuits}, the embedder orders {accuracy:.1}% of new triplets correctly"));
-        }
+        embedder.iter().for_each(|embedder| progress.note(&embedder_note(embedder.quality)));
         Ok(embedder)
     }
 
@@ -133,7 +135,7 @@ impl<'a, T: Task> Training<'a, T> {
         match (self.program.settings.train.logic, embedder) {
             (Logic::Exact | Logic::Fuzzy, _) => LogicLoss::LogZ(Circuits::new(&self.catalog, device)),
             (Logic::Conditioned, _) => LogicLoss::Conditioned(Circuits::new(&self.catalog, device)),
-            (Logic::Embedding, Some(embedder)) => LogicLoss::Embedding(&self.catalog, embedder),
+            (Logic::Embedding, Some(embedder)) => LogicLoss::Embedding(Circuits::new(&self.catalog, device), embedder),
             (Logic::Embedding | Logic::None, _) => LogicLoss::None,
         }
     }
@@ -153,13 +155,8 @@ impl<'a, T: Task> Training<'a, T> {
         }
         let mut mlp = Mlp::new(architecture, table.as_ref(), self.program.settings.train.seed, device);
         if let Some(logits) = self.task.first_logits() {
-            let entries: Vec<_> = self
-                .split
-                .labelled
-                .iter()
-                .take(CALIBRATION_EXAMPLES)
-                .map(|&number| &*self.samples[number].entry)
-                .collect();
+            let entries: Vec<_> =
+                self.split.labelled.iter().take(PRIOR_EXAMPLES).map(|&number| &*self.samples[number].entry).collect();
             let is_conditioned = self.program.settings.train.logic == Logic::Conditioned;
             mlp.set_prior(if is_conditioned { calibrate(&self.catalog, &entries, &logits) } else { logits });
         }
@@ -172,7 +169,7 @@ impl<'a, T: Task> Training<'a, T> {
         checkpoints: &mut Checkpoints,
         device: &Device,
         progress: &dyn Progress,
-    ) -> Result<Trained> {
+    ) -> Result<(Trained, Calibration)> {
         let settings = &self.program.settings.train;
         let evidence = settings.learn_weights.then(|| self.evidence()).transpose()?;
         let model = &MlpSettings {
@@ -193,25 +190,61 @@ impl<'a, T: Task> Training<'a, T> {
         };
         let run = |trainer: &Trainer, epochs: usize, checkpoints: &mut Checkpoints| {
             let resumed = checkpoints.resumed.take();
-            trainer.train(self.network(device)?, epochs, resumed, &mut |snapshot| checkpoints.offer(snapshot, progress))
+            let save: Saver = &mut |snapshot| checkpoints.offer(snapshot, progress);
+            let mut trained = trainer.train(self.network(device)?, epochs, resumed, save)?;
+            T::correction(self.program).into_iter().for_each(|logits| trained.mlp.set_prior(logits));
+            Result::Ok(trained)
         };
-        let Choice { epoch, history } = match checkpoints.choice.clone() {
+        let Choice { epoch, history, calibration } = match checkpoints.choice.clone() {
             Some(choice) => choice,
             None => {
                 let trained = run(&trainer, settings.epochs, checkpoints)?;
+                let calibration = self.calibrate(&trained, progress)?;
                 // Without a test file, the validation examples must stay unseen to give honest results.
                 if !settings.refit || self.data.test.is_none() || self.split.validation.is_empty() {
-                    return Ok(trained);
+                    return Ok((trained, calibration));
                 }
-                checkpoints.choice.insert(Choice { epoch: trained.epoch, history: trained.history }).clone()
+                let choice = Choice { epoch: trained.epoch, history: trained.history, calibration: Some(calibration) };
+                checkpoints.choice.insert(choice).clone()
             }
         };
         progress.note(&format!("training again for {epoch} epochs, with the validation {}s too", T::NOUN));
         let labelled = &self.samples_at(&self.split.with_labels());
-        Ok(Trained {
-            history,
-            ..run(&Trainer { labelled, validate: &|_, _| Vec::new(), ..trainer }, epoch, checkpoints)?
-        })
+        let refitted = run(&Trainer { labelled, validate: &|_, _| Vec::new(), ..trainer }, epoch, checkpoints)?;
+        Ok((Trained { history, ..refitted }, calibration.unwrap_or(Calibration::NONE)))
+    }
+
+    /// The program with the weights that were learned, if any were.
+    pub(super) fn trained_program(&self, trained: &Trained) -> Program {
+        let mut program = self.program.clone();
+        for (rule, weight) in program.rules.iter_mut().zip(&trained.weights).filter(|(rule, _)| !rule.is_hard()) {
+            // Rounded, so that the model has exactly the weights that are printed.
+            rule.weight = ((weight * 1000.0).round() / 1000.0).max(0.001);
+        }
+        program
+    }
+
+    /// The validation examples are grounded again as for prediction, whatever the logic loss has cut them into.
+    fn calibrate(&self, trained: &Trained, progress: &dyn Progress) -> Result<Calibration> {
+        let mut values = 0;
+        let is_needed = |&&number: &&usize| {
+            let is_needed = values < MOST_CALIBRATION_VALUES;
+            values += self.samples[number].entry.layout.value_count();
+            is_needed
+        };
+        let labelled = self.split.validation.iter().filter(|&&number| !self.samples[number].labels.is_empty());
+        let examples: Vec<_> = labelled.take_while(is_needed).map(|&number| self.examples[number]).collect();
+        if !self.program.settings.train.calibrate || examples.is_empty() {
+            return Ok(Calibration::NONE);
+        }
+        progress.begin("calibrating", 1);
+        let program = &self.trained_program(trained);
+        let mut preparer = Preparer::new(program, Cut::Parts);
+        let Believed { mut samples, beliefs, .. } = Believed::new(&self.task, &trained.mlp, &examples, &mut preparer)?;
+        for (sample, example) in samples.iter_mut().zip(examples) {
+            sample.labels = T::labels(program, example, &sample.entry.layout);
+        }
+        Ok(Calibration::fit(&mut preparer.catalog, &samples, &beliefs))
     }
 
     /// A conditioned network means little without its rules, so it is validated under them.
@@ -273,6 +306,24 @@ impl<'a, T: Task> Training<'a, T> {
     }
 }
 
-fn model_span(program: &Program) -> Place {
+fn embedder_note(Quality { served, fuzzy, triplet_accuracy }: Quality) -> String {
+    let percent = |share: f64| format!("{:.1}%", 100.0 * share);
+    let too_large =
+        if fuzzy > 0.0 { format!(", or the fuzzy one where too large ({})", percent(fuzzy)) } else { String::new() };
+    match (served, triplet_accuracy) {
+        (None, accuracy) => {
+            format!("the embedder orders {} of new triplets correctly", percent(accuracy.unwrap_or(0.0)))
+        }
+        (Some(0.0), None) => format!("no part is narrow enough for the embedder, so all get the exact loss{too_large}"),
+        (Some(served), _) => {
+            format!(
+                "the embedder serves {} of the parts, and any others get the exact loss{too_large}",
+                percent(served)
+            )
+        }
+    }
+}
+
+pub(super) fn model_span(program: &Program) -> Place {
     program.settings.model.as_ref().map_or(Place::Nowhere, |model| (&model.name.span).into())
 }

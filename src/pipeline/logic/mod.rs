@@ -10,11 +10,12 @@ use messages::idle_rule;
 use rayon::prelude::*;
 
 use super::parallel::first_error;
-use crate::check::program::{Formula, Program, Rule, RuleId};
+use crate::check::program::{Formula, Predicted, Program, Rule, RuleId};
 use crate::data::Example;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::ground::{Grounder, Grounding};
 use crate::reason::Judge;
+use crate::values::ValueSet;
 
 /// A rule with no more bindings than this is far inside the limits of grounding.
 const SURELY_SMALL: f64 = 10_000.0;
@@ -138,18 +139,24 @@ pub(super) fn conflicts(program: &Program, judge: &Judge, grounding: &Grounding)
 
 /// For each rule, whether some binding meets its condition in a world that keeps the other hard rules.
 fn can_fire(grounder: &Grounder, judge: &Judge, ids: &[RuleId], examples: &[&dyn Example]) -> Vec<bool> {
-    let stand_ins: Vec<_> = ids.iter().map(|&id| broken_where_it_fires(&grounder.program.rules[id])).collect();
+    let stand_ins: Vec<_> =
+        ids.iter().map(|&id| broken_where_it_fires(grounder.program, &grounder.program.rules[id])).collect();
     are_ever_broken(grounder, judge, ids, &stand_ins, &[], examples)
 }
 
-/// A stand-in that is broken exactly where the rule's condition is met. The conclusion stays in it, to no effect, so
-/// that it skips the same unknown terms.
-pub(super) fn broken_where_it_fires(rule: &Rule) -> Rule {
+/// A stand-in that is broken where the rule's condition is met, unless the conclusion reads an unknown term and
+/// could still hold.
+pub(super) fn broken_where_it_fires(program: &Program, rule: &Rule) -> Rule {
     let mut rule = rule.clone();
     let mut conclusion = &mut rule.formula.body;
     while let Formula::Implies(sides) = conclusion {
         conclusion = &mut sides[1];
     }
-    *conclusion = Formula::And(vec![Formula::Constant(false), conclusion.clone()]);
+    let is_outermost = |term: &&Predicted| term.last_slot().is_none_or(|slot| rule.formula.slots.contains(&slot));
+    // No term takes none of its values, so each of these tests is false unless it is unknown.
+    let impossible =
+        |term: &Predicted| Formula::Takes(term.clone(), ValueSet::of(program.predicts[term.predict].values.len(), []));
+    let tests = conclusion.predicted().into_iter().filter(is_outermost).map(impossible).collect();
+    *conclusion = Formula::And(vec![Formula::Or(tests), conclusion.clone()]);
     rule
 }

@@ -9,7 +9,7 @@ use super::{Request, check_cells, check_logic, in_reading_order};
 use crate::check::program::Program;
 use crate::check::settings::{DataKind, DataSettings, Settings};
 use crate::check::{self, Modules};
-use crate::data::Schema;
+use crate::data::{Schema, table};
 use crate::diagnostic::{Diagnostic, Place, Result};
 use crate::pipeline::dataset::{Data, text_schema};
 use crate::source::Span;
@@ -34,6 +34,7 @@ pub struct DataCache(Option<Reading>);
 struct Reading {
     /// Each part of the `data` declaration, with the time and size of the file that it names, if it does.
     inputs: Vec<(Span, Option<(SystemTime, u64)>)>,
+    declarations: table::Declarations,
     schema: Schema,
     data: Option<Arc<Data>>,
     diagnostics: Vec<Diagnostic>,
@@ -87,15 +88,16 @@ impl DataCache {
             .into_iter()
             .chain(declared.settings.iter().flat_map(setting))
             .collect();
+        let declarations = modules.table_declarations();
         let is_current = |reading: &Reading| {
             let [old, new] = [&reading.inputs, &inputs].map(|it| it.iter().map(|(span, file)| (span.text(), file)));
-            old.eq(new)
+            old.eq(new) && reading.declarations == declarations
         };
         self.0.take_if(|reading| !is_current(reading));
         let reading = self.0.get_or_insert_with(|| {
             let mut diagnostics = Vec::new();
             let (schema, data) = Data::read(settings, modules, folder, &mut diagnostics);
-            Reading { inputs: inputs.clone(), schema, data: data.map(Arc::new), diagnostics }
+            Reading { inputs: inputs.clone(), declarations, schema, data: data.map(Arc::new), diagnostics }
         });
 
         // The declaration may have moved since.

@@ -10,7 +10,7 @@ pub use draft::{DataCache, Draft};
 use rustc_hash::FxHashSet;
 
 use super::dataset::Data;
-use super::{logic, row_labels};
+use super::{logic, row_labels, table_inputs};
 use crate::check::program::Program;
 use crate::check::settings::Settings;
 use crate::check::{self, Modules, standard_module};
@@ -126,10 +126,13 @@ impl Project {
     }
 }
 
-/// Whether each file of a table has the columns and the labels that the program needs.
+/// Whether each file of a table has the columns, cells and labels that the program needs.
 fn check_cells(program: &Program, data: Option<&Data>) -> Vec<Diagnostic> {
     let Some(Data::Table(table)) = data else { return Vec::new() };
-    let problems = table.files().filter_map(|rows| row_labels::validate(program, rows).err());
+    let inputs = table_inputs::choose(program, &table.train).used;
+    let validate =
+        |rows| table_inputs::validate(program, &inputs, rows).and_then(|()| row_labels::validate(program, rows));
+    let problems = table.files().filter_map(|rows| validate(rows).err());
     problems.flat_map(|error| error.diagnostics).collect()
 }
 

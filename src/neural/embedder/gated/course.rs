@@ -12,6 +12,7 @@ use super::layered::Layered;
 use super::quiz::{Quiz, WORLDS_A_PART};
 use crate::neural::embedder::{Lesson, Worlds};
 use crate::random::Rng;
+use crate::reason::PartId;
 
 const PARTS_A_QUIZ: usize = 32;
 
@@ -60,11 +61,10 @@ pub struct Circuit {
 }
 
 impl<'a> Course<'a> {
-    pub fn new(lesson: Lesson<'a>, hard_cost: f64, rng: &mut Rng) -> Self {
-        let parts = Worlds::of_each_part(lesson.catalog, hard_cost, rng);
-        let (slots, mut programs, mut uses) = (Slots::new(&parts), Vec::new(), vec![0.0_f64; parts.len()]);
-        let placements = lesson.samples.iter().flat_map(|sample| &sample.entry.placements);
-        placements.for_each(|placement| uses[placement.part.index()] += 1.0);
+    pub fn new(lesson: Lesson<'a>, ids: &[PartId], hard_cost: f64, rng: &mut Rng) -> Self {
+        let parts = Worlds::of_parts(lesson.catalog, ids, hard_cost, rng);
+        let (slots, mut programs) = (Slots::new(&parts), Vec::new());
+        let uses = lesson.uses();
         let circuit = |worlds: &Worlds| {
             let (arithmetic, sizes, start) = (&worlds.compiled.arithmetic, &worlds.part.sizes, programs.len());
             programs.extend(gates::program(&Layered::new(arithmetic), sizes, arithmetic.input_count()));
@@ -78,7 +78,8 @@ impl<'a> Course<'a> {
         };
         Self {
             circuits: parts.iter().map(circuit).collect(),
-            popularity: WeightedIndex::new(uses.iter().map(|uses| uses.sqrt())).expect("some sample has a part"),
+            popularity: WeightedIndex::new(ids.iter().map(|id| (uses[id.index()] as f64).sqrt()))
+                .expect("some sample has a part"),
             programs,
             slots,
             parts,

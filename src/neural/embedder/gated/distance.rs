@@ -2,7 +2,7 @@
 
 use super::course::Slots;
 use crate::lanes::{self, vectorised};
-use crate::reason::{Catalog, Entry, PartId, Placement};
+use crate::reason::{Catalog, Entry, PartId};
 
 /// A distance below this counts as none, so that the embedder's own error moves no prediction.
 pub const SLACK: f64 = 0.05;
@@ -12,8 +12,10 @@ pub struct Vectors {
     pub channels: usize,
     /// A row for each slot.
     pub leaves: Vec<f32>,
-    /// q(part), for each part of the catalog as it was in training.
+    /// q(part), in a row for each part that was trained on.
     pub parts: Vec<f32>,
+    /// For each part of the catalog as it was in training, its row if it is served.
+    pub served: Vec<Option<usize>>,
 }
 
 #[derive(Default)]
@@ -26,14 +28,23 @@ struct Scratch {
 }
 
 impl Vectors {
-    pub fn knows(&self, part: PartId) -> bool {
-        part.index() * self.channels < self.parts.len()
+    /// `None` if the part is not served.
+    pub fn row(&self, part: PartId) -> Option<usize> {
+        *self.served.get(part.index())?
     }
 
-    /// The sum over the parts that it knows. Adds to `slopes` the derivative by each log probability.
+    /// One part's distance, and its derivative by the probability of each value group.
+    pub fn of_groups(&self, row: usize, sizes: &[usize], groups: &[f64]) -> (f64, Vec<f64>) {
+        let mut scratch = Scratch { groups: groups.to_vec(), ..Scratch::default() };
+        let excess = self.excess(row, sizes, &mut scratch);
+        if excess > 0.0 { (excess, scratch.groups) } else { (0.0, vec![0.0; groups.len()]) }
+    }
+
+    /// The sum over the parts that it serves. Adds to `slopes` the derivative by each log probability.
     pub fn distance(&self, catalog: &Catalog, entry: &Entry, probabilities: &[f64], slopes: &mut [f64]) -> f64 {
         let (mut scratch, mut total) = (Scratch::default(), 0.0);
-        for placement in entry.placements.iter().filter(|placement| self.knows(placement.part)) {
+        for placement in &entry.placements {
+            let Some(row) = self.row(placement.part) else { continue };
             let sizes = &catalog.part(placement.part).sizes;
             scratch.groups.clear();
             scratch.groups.resize(sizes.iter().sum(), 0.0);
@@ -41,7 +52,7 @@ impl Vectors {
                 .for_each_value(&entry.layout, placement, |value, group| scratch.groups[group] += probabilities[value]);
             let excess = vectorised(
                 #[inline(always)]
-                || self.excess(placement, sizes, &mut scratch),
+                || self.excess(row, sizes, &mut scratch),
             );
             if excess > 0.0 {
                 total += excess;
@@ -54,13 +65,11 @@ impl Vectors {
     }
 
     #[inline(always)]
-    fn excess(&self, placement: &Placement, sizes: &[usize], Scratch { groups, ors, terms }: &mut Scratch) -> f64 {
+    fn excess(&self, row: usize, sizes: &[usize], Scratch { groups, ors, terms }: &mut Scratch) -> f64 {
         let channels = self.channels;
         let leaf = |slot: usize| &self.leaves[slot * channels..][..channels];
         terms.clear();
-        terms.extend(
-            self.parts[placement.part.index() * channels..][..channels].iter().map(|&number| f64::from(number)),
-        );
+        terms.extend(self.parts[row * channels..][..channels].iter().map(|&number| f64::from(number)));
         ors.clear();
         ors.resize(sizes.len() * channels, f64::MIN_POSITIVE);
         let mut chances = groups.iter();

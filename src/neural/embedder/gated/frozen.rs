@@ -22,12 +22,14 @@ impl Frozen {
         Self { on_host, leaves, parts }
     }
 
-    pub fn loss(&self, catalog: &Catalog, batch: &Batch, probabilities: Tensor<2>) -> Tensor<1> {
+    /// `None` if it serves no part of the batch.
+    pub fn loss(&self, catalog: &Catalog, batch: &Batch, probabilities: Tensor<2>) -> Option<Tensor<1>> {
         let (mut members, mut leaves, mut parts) = (Vec::new(), Rows::default(), Rows::default());
         let (mut ors, mut ands) = (Rows::default(), Rows::default());
         for (example, sample) in batch.samples.iter().enumerate() {
             for placement in &sample.entry.placements {
-                parts.push_sum([placement.part.index()]);
+                let Some(row) = self.on_host.row(placement.part) else { continue };
+                parts.push_sum([row]);
                 ands.push_sum(ors.len()..ors.len() + placement.variables.len());
                 for (&(variable, partition), &first_slot) in placement.variables.iter().zip(&self.on_host.slots.0) {
                     let (partition, first_group) = (catalog.partition(partition), leaves.len());
@@ -44,10 +46,13 @@ impl Frozen {
                 }
             }
         }
+        if parts.len() == 0 {
+            return None;
+        }
         let groups = Rows::from_entries(leaves.len(), members.iter().copied()).times(probabilities);
         let variables = ors.times(Tensor::from_inner(leaves.times(self.leaves.clone())) * groups);
         let predictions = ands.times(variables.log()).exp();
         let distances = (Tensor::from_inner(parts.times(self.parts.clone())) * predictions).sum_dim(1);
-        relu(distances - SLACK).sum()
+        Some(relu(distances - SLACK).sum())
     }
 }

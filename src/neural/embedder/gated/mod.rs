@@ -9,6 +9,7 @@
 
 mod course;
 mod distance;
+mod examine;
 mod frozen;
 mod fused;
 mod gates;
@@ -24,23 +25,26 @@ pub use frozen::Frozen;
 use fused::Fused;
 pub use layered::Layered;
 use network::Network;
-use rand::SeedableRng;
+use rand::{RngExt, SeedableRng};
+use rayon::prelude::*;
 
 use super::Lesson;
 use crate::neural::awake::Awake;
 use crate::neural::layers::{integers, numbers};
 use crate::neural::optimiser::Optimiser;
-use crate::random::Rng;
+use crate::random::{Rng, Stream};
+use crate::reason::PartId;
 
 /// A step is this many quizzes, which the CPU's threads take side by side.
 const QUIZZES_A_STEP: usize = 2;
 const QUIZZES_EXAMINED: usize = 32;
 const PARTS_AT_ONCE: usize = 256;
 
-/// Also returns, for some new triplets, how much farther the costlier world is.
-pub fn train(lesson: Lesson, hard_cost: f64, rng: &mut Rng) -> (Frozen, Vec<f32>) {
+/// Trains on the parts `ids`, and serves those that it then gets right. Also returns, for some new triplets, how much
+/// farther the costlier world is.
+pub fn train(lesson: Lesson, ids: &[PartId], hard_cost: f64, rng: &mut Rng) -> (Frozen, Vec<f32>) {
     let (settings, device) = (&lesson.program.settings.embedder, &lesson.device.for_small_jobs());
-    let course = &Course::new(lesson, hard_cost, rng);
+    let course = &Course::new(lesson, ids, hard_cost, rng);
     let programs = &integers(course.programs.clone(), &device.burn);
     let mut network = Network::new(course, settings.channels, rng, &device.recording());
     let mut optimiser = Optimiser::new(settings.rate, 0.0, settings.steps, device);
@@ -71,6 +75,12 @@ pub fn train(lesson: Lesson, hard_cost: f64, rng: &mut Rng) -> (Frozen, Vec<f32>
     let all: Vec<_> = (0..course.parts.len()).collect();
     let parts = device.map(all.chunks(PARTS_AT_ONCE).collect(), |some| numbers(network.embed(course, programs, some)));
     let (slots, leaves) = (course.slots.clone(), numbers(network.table.val().exp()));
-    let vectors = Vectors { slots, channels: settings.channels, leaves, parts: parts.concat() };
+    let mut vectors = Vectors { slots, channels: settings.channels, leaves, parts: parts.concat(), served: Vec::new() };
+    let seed = rng.random();
+    let is_served =
+        |&row: &usize| examine::is_served(&vectors, row, &course.parts[row], &mut Stream::Embedder.rng_of(seed, row));
+    let served: Vec<_> = all.into_par_iter().filter(is_served).collect();
+    vectors.served.resize(lesson.catalog.part_ids().len(), None);
+    served.into_iter().for_each(|row| vectors.served[ids[row].index()] = Some(row));
     (Frozen::new(vectors, &lesson.device.burn), gaps)
 }

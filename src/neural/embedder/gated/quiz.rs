@@ -14,7 +14,7 @@ const SMOOTHING: f32 = 0.01;
 
 #[derive(Default)]
 pub struct Quiz {
-    /// The distinct parts, by their place in the catalog.
+    /// The distinct parts, by their place in the course.
     pub parts: Vec<usize>,
     /// For each run of [`WORLDS_A_PART`] worlds, the place of its part among those.
     pub owners: Vec<usize>,

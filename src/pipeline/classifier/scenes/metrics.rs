@@ -7,7 +7,7 @@ use crate::check::program::{PredictId, Program, Terms};
 use crate::data::scenes::{PREDICATE, Relation, Scene};
 use crate::diagnostic::counted;
 use crate::ground::Layout;
-use crate::pipeline::{Scores, Tally};
+use crate::pipeline::{Shares, Tally};
 use crate::reason::Label;
 
 /// The most predicates of one pair that R@K considers, as is usual for VRD.
@@ -159,7 +159,7 @@ impl Tally<Scene> for SceneTally<'_> {
         }
     }
 
-    fn scores(&mut self) -> Scores {
+    fn shares(&mut self) -> Shares {
         let recalls: Vec<_> = self.top1_by_predicate.iter().filter_map(|hits| hits.share()).collect();
         let mut shares = IndexMap::from([
             ("top1", self.top1.share()),
@@ -172,7 +172,7 @@ impl Tally<Scene> for SceneTally<'_> {
         if self.program.predicts[relation(self.program)].none().is_some() {
             shares.insert("pair_top5", self.pair_top5.share());
         }
-        Scores { shares, violations: 0 }
+        shares
     }
 
     fn protocol(&self) -> String {

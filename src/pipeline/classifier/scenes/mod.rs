@@ -150,6 +150,7 @@ impl Task for SceneTask {
     fn architecture(&self, program: &Program, hidden: &[usize], dimension: usize) -> Architecture {
         Architecture {
             classes: self.words().map(|classes| (classes.len(), dimension)),
+            categories: 0,
             features: self.width(),
             hidden: hidden.to_vec(),
             heads: program.predicts.iter().map(|predict| predict.values.len()).collect(),
@@ -180,6 +181,7 @@ impl Task for SceneTask {
         Ok(Inputs {
             rows: pairs.len(),
             classes: pairs.iter().map(|&pair| scene.classes(pair)).collect(),
+            categories: Vec::new(),
             features: numbers,
         })
     }

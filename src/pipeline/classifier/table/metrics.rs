@@ -5,7 +5,7 @@ use indexmap::IndexMap;
 use crate::data::table::Row;
 use crate::diagnostic::counted;
 use crate::ground::Layout;
-use crate::pipeline::{Scores, Tally};
+use crate::pipeline::{Shares, Tally};
 use crate::reason::{Beliefs, Label};
 
 /// One minus the mean, over labelled variables, of half the squared error of their probabilities.
@@ -44,7 +44,7 @@ impl Tally<Row> for RowTally {
         }
     }
 
-    fn scores(&mut self) -> Scores {
+    fn shares(&mut self) -> Shares {
         self.ranked.sort_unstable_by(|left, right| right.0.total_cmp(&left.0));
         // Equal probabilities form one threshold, so that the order among them earns nothing.
         let (mut seen, mut true_values, mut area) = (0, 0, 0.0);
@@ -54,12 +54,11 @@ impl Tally<Row> for RowTally {
             area += hits as f64 * true_values as f64 / seen as f64;
         }
         let share = |part: f64, whole: usize| (whole > 0).then(|| part / whole as f64);
-        let shares = IndexMap::from([
+        IndexMap::from([
             ("exact_match", share(self.exact_rows as f64, self.rows)),
             ("average_precision", share(area, true_values)),
             ("f1", share(2.0 * self.correct as f64, self.predicted + true_values)),
-        ]);
-        Scores { shares, violations: 0 }
+        ])
     }
 
     fn protocol(&self) -> String {

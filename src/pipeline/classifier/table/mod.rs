@@ -11,14 +11,16 @@ use serde::{Deserialize, Serialize};
 
 use super::model::{Answer, Outcome};
 use super::task::{Tally, Task};
+use super::training::model_span;
 use crate::check::program::{PredictId, Program};
 use crate::check::settings::MlpModel;
-use crate::data::table::{self, Format, Header, Kind, Row};
+use crate::data::table::{self, Format, Header, Row};
 use crate::data::{ColumnId, Schema};
-use crate::diagnostic::{Code, Diagnostic, Result};
+use crate::diagnostic::{Code, Diagnostic, Result, listed};
 use crate::ground::Layout;
 use crate::neural::{Architecture, Device, Inputs, Sample};
 use crate::pipeline::predictor::format_named;
+use crate::pipeline::table_inputs::{self, InputColumns};
 use crate::pipeline::{Data, Dataset, InputFile, Project, row_labels};
 use crate::progress::Progress;
 use crate::reason::{Beliefs, Label};
@@ -33,7 +35,7 @@ pub struct TableTask {
 
 #[derive(Serialize)]
 struct RowPrediction<'a> {
-    example: usize,
+    example: serde_json::Value,
     terms: IndexMap<String, Answer<'a>>,
     exact: bool,
 }
@@ -73,18 +75,33 @@ impl Task for TableTask {
 
     fn new(
         Project { program, .. }: &Project,
-        model: &MlpModel,
+        _: &MlpModel,
         data: &Dataset<Row, Arc<Header>>,
         _: &Device,
         progress: &dyn Progress,
     ) -> Result<Self> {
-        let task = Self {
-            header: (*data.vocabulary).clone(),
-            features: features::choose(program, model, data, progress),
+        let InputColumns { used, row_names } = table_inputs::choose(program, &data.train);
+        let left_out = listed(row_names.iter().map(|column| &data.vocabulary.names[column.0]), "and");
+        if used.is_empty() && !data.train.is_empty() {
+            let cause = match row_names.is_empty() {
+                true => "it needs a column with something in it, other than the labels".to_owned(),
+                false => {
+                    format!("only {left_out} could be one, but seems only to name rows; list it in `inputs` to use it")
+                }
+            };
+            let error = Diagnostic::error(Code::Data, model_span(program), "the model has no inputs to learn from");
+            return Err(error.help(cause).into());
+        }
+        if !row_names.is_empty() {
+            progress.note(&format!(
+                "not used as inputs, since they seem only to name rows: {left_out} (the model's `inputs` can list any column)"
+            ));
+        }
+        Ok(Self {
+            header: data.vocabulary.reduced(&table_inputs::read_columns(program, &used)),
+            features: used.into_iter().map(|column| Feature::fit(column, &data.train)).collect(),
             baselines: Default::default(),
-        };
-        data.files().try_for_each(|rows| task.require_inputs(rows))?;
-        Ok(task)
+        })
     }
 
     fn count(&mut self, _: &Program, labelled: &[(&Row, &Sample)], _: &[Row]) {
@@ -98,7 +115,7 @@ impl Task for TableTask {
     }
 
     fn fits(&self, program: &Program) -> bool {
-        let Header { names, kinds, hierarchy } = &self.header;
+        let Header { names, kinds, hierarchy, .. } = &self.header;
         program.settings.table().is_some()
             && names.len() == kinds.len()
             && hierarchy.as_ref().is_none_or(|hierarchy| hierarchy.is_coherent())
@@ -117,26 +134,37 @@ impl Task for TableTask {
             .is_some_and(|extension| Format::NAMES.iter().any(|(name, _)| extension.eq_ignore_ascii_case(name)));
         let trained_on = program.settings.table().and_then(|table| table.format).filter(|_| !is_named);
         let format = format.map(|name| format_named(name, Format::NAMES)).transpose()?.or(trained_on);
-        let (mut files, header) = table::read(&[path.to_owned()], format, Some(&self.header))?;
-        let rows = files.remove(0);
-        self.require_inputs(&rows)?;
-        row_labels::validate(program, &rows)?;
-        for column in self.features.iter().map(|feature| feature.column) {
-            if let (Kind::Categories(known), Kind::Categories(all)) =
-                (&self.header.kinds[column as usize], &header.kinds[column as usize])
-                && let Some(new) = all.names().get(known.len())
-            {
-                let message = format!(
-                    "column `{}` of `{}` has categories that the model never saw, such as `{new}`",
-                    &header.names[column],
-                    path.display()
-                );
-                progress.warn(&[
-                    Diagnostic::warning(Code::Data, path, message).help("the network reads them as empty cells")
-                ]);
-            }
-        }
+        let rows = table::read_as(path, format, &self.header)?;
+        let inputs: Vec<_> = self.features.iter().map(|feature| ColumnId(feature.column)).collect();
+        table_inputs::require_columns(program, &inputs, &rows)?;
+        let unseen = |&column: &ColumnId| {
+            let new = rows.first()?.table.unseen_category(column)?;
+            let name = &self.header.names[column.0];
+            let message = format!(
+                "column `{name}` of `{}` has categories that the model never saw, such as `{new}`",
+                path.display()
+            );
+            Some(Diagnostic::warning(Code::Data, path, message).help("the network reads them as empty cells"))
+        };
+        progress.warn(&inputs.iter().filter_map(unseen).collect::<Vec<_>>());
         Ok(rows)
+    }
+
+    fn check_labels(program: &Program, rows: &[Row]) -> Result<()> {
+        row_labels::validate(program, rows)
+    }
+
+    fn check(&self, program: &Program, row: &Row) -> Result<()> {
+        let cells = program.rules.iter().flat_map(|rule| &rule.cells).copied();
+        self.features.iter().map(|feature| ColumnId(feature.column)).chain(cells).try_for_each(|it| row.check(it))
+    }
+
+    fn name(row: &Row) -> serde_json::Value {
+        row.written_id().map_or(row.number.into(), Into::into)
+    }
+
+    fn saved_name(row: &Row) -> String {
+        format!("row {}", row.number)
     }
 
     fn words(&self) -> Option<&[String]> {
@@ -146,6 +174,7 @@ impl Task for TableTask {
     fn architecture(&self, program: &Program, hidden: &[usize], _: usize) -> Architecture {
         Architecture {
             classes: None,
+            categories: features::vector_count(&self.features),
             features: features::width(&self.features),
             hidden: hidden.to_vec(),
             heads: heads(program),
@@ -166,7 +195,7 @@ impl Task for TableTask {
     }
 
     fn inputs(&self, row: &Row, _: &Layout) -> Result<Inputs> {
-        Ok(Inputs { rows: 1, classes: Vec::new(), features: features::encode(&self.features, row) })
+        Ok(features::encode(&self.features, row))
     }
 
     fn is_labelled(program: &Program, row: &Row) -> bool {
@@ -174,7 +203,7 @@ impl Task for TableTask {
     }
 
     fn labels(program: &Program, row: &Row, layout: &Layout) -> Vec<Label> {
-        row_labels::labels(program, row, layout).expect("rows are validated when they are read")
+        row_labels::labels(program, row, layout).expect("labels are checked before they are used")
     }
 
     fn validation_scores(_: &Program, _: &Row, sample: &Sample, probabilities: &[f64]) -> Vec<f64> {
@@ -204,13 +233,6 @@ impl Task for TableTask {
         let terms = terms
             .map(|(id, row)| (self.term_name(program, outcome, id, row), outcome.answer(program, id, row, top)))
             .collect();
-        vec![RowPrediction { example: outcome.example.number, terms, exact: outcome.posterior.is_exact }]
-    }
-}
-
-impl TableTask {
-    fn require_inputs(&self, rows: &[Row]) -> Result<()> {
-        let Some(first) = rows.first() else { return Ok(()) };
-        self.features.iter().try_for_each(|feature| first.table.require(ColumnId(feature.column), "the model reads"))
+        vec![RowPrediction { example: Self::name(outcome.example), terms, exact: outcome.posterior.is_exact }]
     }
 }
