@@ -1,5 +1,6 @@
 """Topic models under rules."""
 
+import errno
 import json
 import os
 import tempfile
@@ -48,9 +49,11 @@ class TopicModel:
         """`y` is ignored, and is there for scikit-learn's pipelines."""
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
-            rules = Path(self.path or folder / "rules.lensr")
+            rules = folder / "rules.lensr"
             if self.source is not None:
                 rules.write_text(self.source, encoding="utf-8")
+            else:
+                rules = Path(self.path or "")
             given = {"data.train": _write(documents, folder), "data.format": "jsonl", "train.validation": 0}
             report, warnings = _native.train(rules, overrides(given | self.settings), folder / "model")
             self._files = {file.name: file.read_bytes() for file in (folder / "model").iterdir()}
@@ -73,11 +76,19 @@ class TopicModel:
         return self.fit(listed).transform(listed)
 
     def save(self, folder: str | os.PathLike[str]) -> None:
-        """Writes a new folder, such as `lensrc predict --model` reads."""
+        """Writes a new folder, such as `lensrc predict --model` reads, whole or not at all."""
         self._require_fit()
-        Path(folder).mkdir(parents=True)
-        for name, content in self._files.items():
-            Path(folder, name).write_bytes(content)
+        target = Path(folder)
+        if os.path.lexists(target):
+            raise FileExistsError(errno.EEXIST, "`save` needs a new folder, and this path exists", os.fspath(target))
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".lensr-staged-", dir=target.parent) as private:
+            # A folder of its own has the user's usual permissions.
+            staged = Path(private, "model")
+            staged.mkdir()
+            for name, content in self._files.items():
+                (staged / name).write_bytes(content)
+            staged.rename(target)
 
     def _require_fit(self) -> None:
         if not self._files:
