@@ -16,10 +16,19 @@ def array(values: Any, what: str) -> NDArray[Any]:
     if hasattr(values, "detach"):
         values = values.detach().cpu()
         values = (values.float() if values.is_floating_point() and values.element_size() < 4 else values).numpy()
+    elif requires_grad(values):
+        values = [array(item, what) for item in values]
     try:
         return np.asarray(values)
     except ValueError as error:
         raise bad_input(f"expected {what} as one array: {error}") from None
+
+
+def requires_grad(values: Any) -> bool:
+    """Whether it is a tensor that autograd tracks, or a list that holds one."""
+    if isinstance(values, list | tuple):
+        return any(requires_grad(item) for item in values if type(item) not in (float, int))
+    return bool(getattr(values, "requires_grad", False))
 
 
 def floats(values: Any, what: str) -> NDArray[Any]:

@@ -14,6 +14,7 @@ from . import _native
 from ._arrays import by_predict, floats, like
 from ._errors import bad_input, warn
 from ._scene import Scene
+from ._tracked import readable_parts
 
 BoxOrder: TypeAlias = Literal["xyxy", "xywh", "cxcywh", "yxyx", "yyxx"]
 Column: TypeAlias = type[float] | type[int] | type[bool] | Sequence[str]
@@ -93,6 +94,7 @@ class Rules:
         self._twin = _LIVE.get(self._json)
         self.native: _native.Rules = self._twin.native if self._twin else native
         _LIVE.setdefault(self._json, self)
+        self._readable_parts = readable_parts(self._json)
         predicts = self.native.predicts()
         self.values = {name: values for name, values, _ in predicts}
         """For each `predict` in order, the names of the values that its logits stand for."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._arrays import array, floats, integers
+from ._arrays import array, floats, integers, requires_grad
 from ._errors import bad_input
 
 
@@ -16,6 +16,9 @@ class Scene:
     declare. `pairs` lists the subject and object of each row of logits; by default it is every ordered
     pair of different objects, by subject and then object. `scores` are a detector's probabilities.
     """
+
+    _tracked: tuple[str, ...] = ()
+    """Which of `boxes` and `scores` were given with `requires_grad`."""
 
     def __init__(
         self,
@@ -49,6 +52,7 @@ class Scene:
                     f"expected pairs of indices from 0 to {count - 1}, but got {ends.min()} to {ends.max()}"
                 )
         self.pairs = None if ends is None else ends.astype(np.uint32).reshape(-1, 2)
+        self._tracked = tuple(name for name, part in [("boxes", boxes), ("scores", scores)] if requires_grad(part))
 
     def __repr__(self) -> str:
         return f"Scene(classes={self.classes}, pairs={None if self.pairs is None else self.pairs.tolist()})"

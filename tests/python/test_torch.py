@@ -25,6 +25,34 @@ def test_gradcheck(rules, scenes, logic, reduction):
     assert torch.autograd.gradcheck(lambda x: loss(x, scenes, labels), logits())
 
 
+@pytest.mark.parametrize("part", ["boxes", "scores"])
+@pytest.mark.parametrize("form", [torch.clone, list])
+def test_evidence_that_requires_a_gradient_is_refused_where_one_is_expected(part, form):
+    def loss_under(rule):
+        source = f"predict relation(Object, Object): one of Predicate; rule r weight 1: forall a, b: {rule};"
+        return LogicLoss(lensr.Rules(source=source, classes=["hat"], predicates=["wear", "hold", "near"]))
+
+    fixed = {"boxes": torch.tensor([[0.0, 0, 5, 5], [1, 1, 4, 4]]), "scores": torch.tensor([0.9, 0.8])}
+    detached = lensr.Scene([0, 0], **fixed)
+    tracked = lensr.Scene([0, 0], **fixed | {part: form(fixed[part].clone().requires_grad_())})
+    loss = loss_under("wear(a, b) -> a.left > b.left and present(a)")
+    for batch in ([detached, tracked], loss.rules.ground_all([detached, tracked])):
+        with pytest.raises(lensr.LensrError, match=rf"example 1: `{part}` requires a gradient.*\.detach\(\)"):
+            loss(logits(), iter(batch))
+
+    assert torch.equal(loss.best(logits(), [tracked] * 2), loss.best(logits(), [detached] * 2))
+    with torch.no_grad():
+        assert loss(logits(), [tracked] * 2) == loss(logits(), [detached] * 2)
+    reads_neither = loss_under("wear(a, b) -> not wear(b, a)")
+    assert reads_neither(logits(), iter([tracked] * 2)) == reads_neither(logits(), [detached] * 2)
+
+
+def test_a_cell_that_requires_a_gradient_is_refused():
+    loss = LogicLoss(lensr.Rules(source="predict old: bool; rule r: age > 65 -> old;", columns={"age": float}))
+    with pytest.raises(lensr.LensrError, match="example 0: `age` requires a gradient"):
+        loss(torch.zeros(1), [{"age": torch.tensor(70.0, requires_grad=True)}])
+
+
 def test_gradcheck_with_several_heads():
     source = "predict kind: one of { cat, bird }; predict can: any of { fly, purr }; rule r: kind is cat <-> not fly;"
     loss = LogicLoss(lensr.Rules(source=source), reduction="none")
