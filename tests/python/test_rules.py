@@ -110,6 +110,27 @@ def test_topics_follow_their_seeds(root):
     assert shares[:-1].argmax(1).tolist() == list(range(len(model.topics)))
 
 
+def test_a_topic_model_replaces_no_file(root, tmp_path):
+    source = (root / "examples/notes/rules.lensr").read_text()
+    rules = tmp_path / "rules.lensr"
+    rules.write_text("// Mine.")
+    model = lensr.TopicModel(rules, settings={"model.sweeps": 2})
+    model.source = source
+    model.fit(json.loads(line) for line in (root / "examples/notes/notes.jsonl").read_text().splitlines())
+    model.save(tmp_path / "model")
+    for taken in (rules, tmp_path, tmp_path / "model"):
+        with pytest.raises(FileExistsError):
+            model.save(taken)
+    assert rules.read_text() == "// Mine." and (tmp_path / "model/model.json").exists()
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["model", "rules.lensr"]
+
+
+def test_a_rule_must_say_which_class_it_reads():
+    source = "predict kind(Object): one of Class; rule r: forall o: o is hat;"
+    with pytest.raises(lensr.LensrError, match=r"`kind\(o\) is hat` for the prediction, or `o.class is hat`"):
+        lensr.Rules(source=source, classes=["person", "hat"], predicates=["wear"])
+
+
 def test_threads_can_share_rules(rules, scenes):
     loss, logits = lensr.Loss(rules), np.tile(LOGITS, (200, 1))
     expected = loss(logits, scenes * 100)[0]

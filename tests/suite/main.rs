@@ -25,6 +25,8 @@ mod library;
 #[cfg(feature = "neural")]
 mod losses;
 #[cfg(feature = "neural")]
+mod predicted_class;
+#[cfg(feature = "neural")]
 mod real_data;
 #[cfg(all(feature = "cli", feature = "neural"))]
 mod resuming;

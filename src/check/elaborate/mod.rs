@@ -9,6 +9,7 @@ mod applied;
 mod estimate;
 mod formula;
 mod number;
+mod predicted_class;
 mod resolve;
 mod unknown;
 mod values;
