@@ -9,8 +9,8 @@ use clap_complete::Shell;
 use super::arguments::{Arguments, ProgramOptions, one_of};
 use super::terminal::Terminal;
 use crate::diagnostic::Result;
-use crate::pipeline::audit::{Options, Split, audit};
-use crate::pipeline::write_output;
+use crate::pipeline::audit::{Options, Split, audit_project};
+use crate::pipeline::{InputFiles, Output, Project};
 use crate::progress::Progress;
 use crate::report;
 
@@ -56,9 +56,13 @@ pub fn execute(command: &Command, terminal: &Terminal) -> Result<()> {
     match command {
         Command::Audit { rules, program, html, split, top } => {
             let options = Options { split: *split, top: *top, reads_photographs: html.is_some() };
-            let audit = audit(&program.request(rules, &[])?, options, terminal)?;
-            if let Some(path) = html {
-                write_output(path, rules, |file| file.write_all(report::audit::page(&audit).as_bytes()))?;
+            let request = program.request(rules, &[])?;
+            let project = Project::open_without_logic(&request)?;
+            let claim = |path| Output::claim(path, &InputFiles::of(&project, &request));
+            let page = html.as_deref().map(claim).transpose()?;
+            let audit = audit_project(&project, rules, options, terminal)?;
+            if let Some(page) = page {
+                page.write(|file| file.write_all(report::audit::page(&audit).as_bytes()))?;
             }
             terminal.warn(&audit.diagnostics);
             terminal.result(&audit, || report::audit::text(&audit))

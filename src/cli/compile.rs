@@ -54,13 +54,13 @@ pub fn execute(options: &Compile, terminal: &Terminal) -> Result<()> {
         }
         false => Formula::from_dimacs(&options.input, terminal)?,
     };
+    let files = formula.claim_files(options.out.as_deref(), options.dot.as_deref())?;
     let deadline = Some(Instant::now() + Duration::from_secs(options.timeout.into()));
     let circuit = formula.compile(Budget { deadline, bytes: (options.memory as usize) << 20, ..Budget::UNLIMITED })?;
     if options.verify {
         assert_eq!(verify(&circuit), Ok(()), "the compiler built an invalid circuit");
     }
-    options.out.iter().try_for_each(|path| formula.save_nnf(&circuit, path))?;
-    options.dot.iter().try_for_each(|path| formula.save_dot(&circuit, path))?;
+    formula.save(&circuit, &files)?;
 
     let (models, Size { nodes, edges, unsmoothed_edges }) = (circuit.count_models().to_string(), circuit.size());
     let result = json!({

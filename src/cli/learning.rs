@@ -11,9 +11,10 @@ use super::entail;
 use super::terminal::Terminal;
 use crate::check::settings::Logic;
 use crate::data::{scenes, table, text};
-use crate::diagnostic::Result;
+use crate::diagnostic::{Error, Result, Severity};
 use crate::neural::{Device, DeviceChoice};
 use crate::pipeline::{self, Destination, InputFile, PredictOptions, Results, Stopwatch};
+use crate::progress::Progress;
 use crate::report;
 
 #[derive(Subcommand)]
@@ -152,8 +153,12 @@ fn train(options: &Train, device: &Device, terminal: &Terminal) -> Result<()> {
         (None, true) => Destination::resumed(&pipeline::latest_unfinished(runs, &name)?)?,
     };
     let report = pipeline::train(&request, &destination, device, terminal)?;
-    if let Results::Classifier(results) = &report {
-        destination.replace("report.html", report::page(results).as_bytes())?;
+    if let Results::Classifier(results) = &report
+        && let Err(Error { mut diagnostics }) = destination.save_report(&report::page(results))
+    {
+        // The model is saved, and its results must still be printed.
+        diagnostics.iter_mut().for_each(|diagnostic| diagnostic.severity = Severity::Warning);
+        terminal.warn(&diagnostics);
     }
     terminal.result(&report, || report::training(&report))
 }

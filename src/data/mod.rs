@@ -6,7 +6,7 @@ pub mod binary;
 pub mod features;
 mod json;
 mod labels;
-mod photographs;
+pub mod photographs;
 pub mod scenes;
 pub mod table;
 pub mod text;
@@ -14,7 +14,6 @@ mod vectors;
 
 use crate::id::id;
 pub use labels::{Labels, Lookup};
-pub use photographs::photograph_file;
 pub use vectors::WordVectors;
 
 id!(pub SortId => Sort);

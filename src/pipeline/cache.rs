@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{env, fs};
 
+use super::inputs::BACKBONE_IN_FOLDER as WEIGHTS;
 use crate::data::binary::{checked, checksum};
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::progress::Progress;
 use crate::source::Span;
 
-const WEIGHTS: &str = "model.safetensors";
 const MAX_DOWNLOAD_BYTES: u64 = 1 << 30;
 
 /// `None` if the user has no home, in which case nothing is kept.

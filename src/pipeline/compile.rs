@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::output::write_output;
+use super::inputs::InputFiles;
+use super::output::Output;
 use super::project::{Project, Request};
 use crate::circuit::Circuit;
 use crate::cnf::{Cnf, parse_dimacs};
@@ -19,9 +20,17 @@ const MOST_DRAWN_NODES: usize = 2000;
 
 pub struct Formula {
     path: PathBuf,
+    inputs: InputFiles,
     pub cnf: Cnf,
     /// The meaning of the first variables. Any others are helpers, whose values follow from these.
     pub names: Vec<String>,
+}
+
+/// Where a formula's circuit will be written.
+pub struct CircuitFiles {
+    nnf: Option<Output>,
+    names: Option<Output>,
+    dot: Option<Output>,
 }
 
 impl Formula {
@@ -30,7 +39,7 @@ impl Formula {
         let mut warnings = Vec::new();
         let cnf = parse_dimacs(path, &text, &mut warnings)?;
         progress.warn(&warnings);
-        Ok(Self { path: path.to_owned(), cnf, names: Vec::new() })
+        Ok(Self { path: path.to_owned(), inputs: InputFiles::new([path.to_owned()]), cnf, names: Vec::new() })
     }
 
     /// The hard rules on one example, with a variable for each value. They may contradict each other.
@@ -64,32 +73,40 @@ impl Formula {
         names.extend(
             layout.uncertain().iter().map(|fact| format!("{}({})", program.columns[fact.column].name, fact.entity)),
         );
-        Ok(Self { path, cnf, names })
+        Ok(Self { path, inputs: InputFiles::of(&project, request), cnf, names })
     }
 
     pub fn compile(&self, budget: Budget) -> Result<Circuit> {
         Ok(compile::compile(&self.cnf, budget).map_err(|exhausted| too_large(&self.path, exhausted))?)
     }
 
-    /// Writes c2d's format, and beside it the names as `NAME.names.json` if there are any.
-    pub fn save_nnf(&self, circuit: &Circuit, path: &Path) -> Result<()> {
-        write_output(path, &self.path, |file| circuit.write_nnf(file))?;
-        if self.names.is_empty() {
-            return Ok(());
-        }
-        let names: indexmap::IndexMap<_, _> = (1..).zip(&self.names).collect();
-        write_output(&path.with_extension("names.json"), &self.path, |file| {
-            Ok(serde_json::to_writer_pretty(file, &names)?)
-        })
+    /// `nnf` is for c2d's format. Beside it go the names, as `NAME.names.json`, if there are any.
+    pub fn claim_files(&self, nnf: Option<&Path>, dot: Option<&Path>) -> Result<CircuitFiles> {
+        let claim = |path: Option<&Path>| path.map(|path| Output::claim(path, &self.inputs)).transpose();
+        let names = nnf.filter(|_| !self.names.is_empty()).map(|path| path.with_extension("names.json"));
+        let files = CircuitFiles { nnf: claim(nnf)?, names: claim(names.as_deref())?, dot: claim(dot)? };
+        Output::require_distinct([&files.nnf, &files.names, &files.dot].into_iter().flatten())?;
+        Ok(files)
     }
 
-    pub fn save_dot(&self, circuit: &Circuit, path: &Path) -> Result<()> {
+    pub fn save(&self, circuit: &Circuit, files: &CircuitFiles) -> Result<()> {
+        if let Some(output) = &files.nnf {
+            output.write(|file| circuit.write_nnf(file))?;
+        }
+        if let Some(output) = &files.names {
+            let names: indexmap::IndexMap<_, _> = (1..).zip(&self.names).collect();
+            output.write(|file| Ok(serde_json::to_writer_pretty(file, &names)?))?;
+        }
+        files.dot.iter().try_for_each(|output| self.save_dot(circuit, output))
+    }
+
+    fn save_dot(&self, circuit: &Circuit, output: &Output) -> Result<()> {
         if circuit.node_count() > MOST_DRAWN_NODES {
             let message =
                 format!("the circuit has {} nodes, and at most {MOST_DRAWN_NODES} can be drawn", circuit.node_count());
-            return Err(Diagnostic::error(Code::Limit, path, message).into());
+            return Err(Diagnostic::error(Code::Limit, output.path(), message).into());
         }
-        write_output(path, &self.path, |file| circuit.write_dot(&self.names, file))
+        output.write(|file| circuit.write_dot(&self.names, file))
     }
 }
 

@@ -1,6 +1,7 @@
 //! Starter projects.
 
-use std::fs;
+use std::fs::{self, File};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use crate::diagnostic::{Code, Diagnostic, Result};
@@ -46,7 +47,8 @@ pub fn init(folder: &Path, template: Template) -> Result<PathBuf> {
     }
     fs::create_dir_all(folder).map_err(|error| Diagnostic::io(folder, "create", &error))?;
     for (path, text) in &files {
-        fs::write(path, text).map_err(|error| Diagnostic::io(path, "write", &error))?;
+        let written = File::create_new(path).and_then(|mut file| file.write_all(text.as_bytes()));
+        written.map_err(|error| Diagnostic::io(path, "write", &error))?;
     }
     Ok(files[0].0.clone())
 }

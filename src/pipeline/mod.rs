@@ -4,6 +4,7 @@ pub mod audit;
 mod compile;
 mod dataset;
 mod init;
+mod inputs;
 mod logic;
 pub mod mine;
 mod output;
@@ -33,10 +34,11 @@ mod predictor;
 #[cfg(feature = "neural")]
 pub mod topics;
 
-pub use compile::Formula;
+pub use compile::{CircuitFiles, Formula};
 pub use dataset::{Data, Dataset};
 pub use init::{Template, init};
-pub use output::write_output;
+pub use inputs::InputFiles;
+pub use output::Output;
 pub use prepare::{Cut, Preparer, best_worlds, ground_consistently, too_large_part};
 pub use project::{DataCache, Draft, Project, Request, check};
 pub use stopwatch::Stopwatch;

@@ -9,7 +9,7 @@ use super::classifier::{self, Evaluation, Explanation, Model, Report, SceneTask,
 use super::fingerprint::Fingerprint;
 use super::folder::{Destination, Origin, Saved};
 use super::topics::{self, TopicEvaluation, TopicModel, TopicReport};
-use super::{Data, Project, Request, Stopwatch};
+use super::{Data, InputFiles, Project, Request, Stopwatch};
 use crate::diagnostic::{Code, Diagnostic, Place, Result, listed};
 use crate::neural::Device;
 use crate::progress::Progress;
@@ -94,6 +94,7 @@ pub fn train(
     if destination.is_finished(&run)? {
         return Ok(Results::Finished { model: destination.folder.clone() });
     }
+    destination.admit(project, &InputFiles::of(project, request))?;
     let origin = Origin::new(project, request, run.clone());
     let mut checkpoints = Checkpoints::open(destination, run, project.program.settings.train.checkpoint_seconds)?;
     let job = Job { project, origin, destination, device, progress, stopwatch };

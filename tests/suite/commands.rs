@@ -171,7 +171,7 @@ fn a_damaged_model_folder_is_an_error() {
     let manifest = fs::read_to_string(folder.path("model/model.json")).unwrap();
     for (damaged, cause) in [
         (manifest[..500].to_owned(), "is damaged"),
-        (manifest.replace("\"format_version\":2", "\"format_version\":99"), "format version 99"),
+        (manifest.replace("\"format_version\":3", "\"format_version\":99"), "format version 99"),
         (manifest.replace("\"weights_crc32\":", "\"weights_crc32\":0,\"was\":"), "checksum"),
         (manifest.replace("\"dog\",", "\"dog\",\"emu\","), "do not match"),
     ] {

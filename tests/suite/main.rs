@@ -20,6 +20,8 @@ mod topics;
 mod appearance;
 #[cfg(all(feature = "cli", feature = "neural"))]
 mod commands;
+#[cfg(all(feature = "cli", feature = "neural"))]
+mod files;
 #[cfg(feature = "neural")]
 mod library;
 #[cfg(feature = "neural")]

@@ -9,7 +9,7 @@ mod photographs;
 mod trivial;
 
 use std::cmp::Reverse;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use count::{Counter, Subject};
 pub use count::{Counts, Share};
@@ -89,9 +89,12 @@ pub struct Note {
     pub message: String,
 }
 
-/// Hard rules that cannot hold are only a warning here, since the audit is what shows where they fail.
 pub fn audit(request: &Request, options: Options, progress: &dyn Progress) -> Result<Audit> {
-    let project = Project::open_without_logic(request)?;
+    audit_project(&Project::open_without_logic(request)?, &request.rules, options, progress)
+}
+
+/// Hard rules that cannot hold are only a warning here, since the audit is what shows where they fail.
+pub fn audit_project(project: &Project, rules: &Path, options: Options, progress: &dyn Progress) -> Result<Audit> {
     let (program, data) = (&project.program, project.require_data()?);
     let settings = program.settings.data.as_ref().expect("the data has been read");
     let key = Split::NAMES[options.split as usize].0;
@@ -105,7 +108,7 @@ pub fn audit(request: &Request, options: Options, progress: &dyn Progress) -> Re
         return Err(Error { diagnostics });
     }
     let mut audit = Audit {
-        program: request.rules.clone(),
+        program: rules.to_owned(),
         file: file.clone(),
         noun: "",
         examples: 0,
@@ -135,7 +138,7 @@ pub fn audit(request: &Request, options: Options, progress: &dyn Progress) -> Re
     audit.diagnostics.extend(diagnostics.into_iter().map(|it| Diagnostic { severity: Severity::Warning, ..it }));
     if options.reads_photographs {
         let ids = audit.rules.iter().flat_map(|rule| &rule.worst).map(|offender| offender.example.as_str());
-        audit.photographs = photographs::read(&project, ids, &mut audit.diagnostics);
+        audit.photographs = photographs::read(project, ids, &mut audit.diagnostics);
     }
     Ok(audit)
 }

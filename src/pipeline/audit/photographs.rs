@@ -1,23 +1,26 @@
 //! Reads the photographs that the audit's page draws on.
 
+use std::io::Cursor;
 use std::path::Path;
 
-use imagesize::ImageType;
+use image::codecs::jpeg::JpegEncoder;
+use image::metadata::Orientation;
+use image::{ImageFormat, ImageResult};
 use indexmap::{IndexMap, IndexSet};
 
-use crate::data::photograph_file;
-use crate::data::scenes::Format;
+use crate::data::photographs::{self, Turn};
 use crate::diagnostic::{Code, Diagnostic, counted};
 use crate::pipeline::Project;
 
+const JPEG_QUALITY: u8 = 90;
+
+/// Its pixels are stored the way up that it is shown.
 #[derive(Clone, Debug)]
 pub struct Photograph {
     pub media_type: &'static str,
     pub bytes: Vec<u8>,
     /// Its width and height in pixels.
     pub size: [f64; 2],
-    /// Whether the data's coordinates run from 0 to 1 across it.
-    pub has_unit_coordinates: bool,
 }
 
 /// A photograph that is missing or damaged is a warning, and its boxes are drawn alone.
@@ -30,7 +33,7 @@ pub fn read<'a>(
     let Some((folder, span)) = &settings.images else { return IndexMap::new() };
     let (folder, mut photographs, mut failures) = (project.folder.join(folder), IndexMap::new(), Vec::new());
     for id in ids.collect::<IndexSet<_>>() {
-        match photograph(&folder, id, settings.format) {
+        match photograph(&folder, id) {
             Ok(photograph) => _ = photographs.insert(id.to_owned(), photograph),
             Err(cause) => failures.push(format!("`{}` {cause}", folder.join(id).display())),
         }
@@ -42,15 +45,26 @@ pub fn read<'a>(
     photographs
 }
 
-fn photograph(folder: &Path, id: &str, format: Format) -> Result<Photograph, String> {
-    let (_, bytes) = photograph_file(folder, id)?;
-    let media_type = match imagesize::image_type(&bytes) {
-        Ok(ImageType::Jpeg) => "image/jpeg",
-        Ok(ImageType::Png) => "image/png",
-        Ok(ImageType::Webp) => "image/webp",
-        _ => return Err("is not JPEG, PNG or WebP".to_owned()),
+fn photograph(folder: &Path, id: &str) -> Result<Photograph, String> {
+    let (_, bytes) = photographs::read(folder, id)?;
+    let Ok(format @ (ImageFormat::Jpeg | ImageFormat::Png | ImageFormat::WebP)) = image::guess_format(&bytes) else {
+        return Err("is not JPEG, PNG or WebP".to_owned());
     };
-    let size = imagesize::blob_size(&bytes).map_err(|_| "is damaged")?;
-    let size = [size.width, size.height].map(|pixels| pixels as f64);
-    Ok(Photograph { media_type, bytes, size, has_unit_coordinates: format == Format::OpenImages })
+    upright(bytes, format).map_err(|error| format!("is damaged: {error}"))
+}
+
+/// Browsers differ on the formats whose orientation they follow, so a turned photograph is encoded again.
+fn upright(file: Vec<u8>, format: ImageFormat) -> ImageResult<Photograph> {
+    let media_type = format.to_mime_type();
+    let header = photographs::header(&file)?;
+    if header.orientation == Orientation::NoTransforms {
+        return Ok(Photograph { media_type, bytes: file, size: header.size.map(f64::from) });
+    }
+    let picture = photographs::decode(&file, Turn::AsShown)?;
+    let mut bytes = Vec::new();
+    match format {
+        ImageFormat::Jpeg => picture.write_with_encoder(JpegEncoder::new_with_quality(&mut bytes, JPEG_QUALITY))?,
+        _ => picture.write_to(Cursor::new(&mut bytes), format)?,
+    }
+    Ok(Photograph { media_type, bytes, size: [picture.width(), picture.height()].map(f64::from) })
 }

@@ -44,6 +44,8 @@ pub struct ReportedSettings {
 pub(in crate::pipeline) fn train<T: Task>(job: Job, checkpoints: &mut Checkpoints) -> Result<Report> {
     let Job { project, origin, destination, device, progress, mut stopwatch } = job;
     let training = Training::<T>::prepare(project, device, progress, &mut stopwatch)?;
+    let least = training.task.architecture(&project.program, &training.model.layers.hidden, 0);
+    destination.require_room(least.weight_count(), &training.task.files())?;
     let embedder = training.embedder(device, progress)?;
     stopwatch.lap("embedder");
     progress.watch_interrupts(true);

@@ -1,6 +1,10 @@
 //! The model folder: `model.json` and `weights.safetensors`. docs/models.md describes the format.
 
+mod inventory;
+mod names;
 mod read;
+mod replace;
+mod unlisted;
 mod write;
 
 use std::collections::BTreeMap;
@@ -20,9 +24,11 @@ const SAVED_OVERRIDES: [&str; 8] =
     ["images", "features", "pairs", "format", "sentences", "instances", "compile_seconds", "compile_megabytes"];
 
 /// Each version only adds to the one before, so all are read alike.
-const FORMAT_VERSION: u64 = 2;
+const FORMAT_VERSION: u64 = 3;
 const MANIFEST: &str = "model.json";
 const WEIGHTS: &str = "weights.safetensors";
+const REPORT: &str = "report.html";
+pub(super) const BACKBONE: &str = "backbone.safetensors";
 pub(super) const CHECKPOINT: &str = "checkpoint.bin";
 
 #[derive(Serialize, Deserialize)]
@@ -40,6 +46,9 @@ struct Manifest {
     kind: String,
     details: Box<RawValue>,
     weights_crc32: u32,
+    /// The checksum of each other file that was saved with it, by which a later save knows what it may replace.
+    #[serde(default)]
+    files: BTreeMap<String, u32>,
     /// What the run that trained it depended on.
     #[serde(default)]
     run: Option<Fingerprint>,

@@ -6,6 +6,7 @@ use std::{fs, io};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
+use super::replace::locate;
 use super::{FORMAT_VERSION, MANIFEST, Manifest, Origin, WEIGHTS};
 use crate::check::program::Program;
 use crate::check::settings::Settings;
@@ -29,7 +30,7 @@ impl Saved {
             format_version: u64,
         }
 
-        let path = &folder.join(MANIFEST);
+        let path = &locate(folder, MANIFEST);
         let text = read_text(path).map_err(|error| {
             Diagnostic::io(path, "read", &error).help("`--model` takes a folder that `lensrc train` wrote")
         })?;
@@ -42,12 +43,12 @@ impl Saved {
             .into());
         }
         let manifest: Manifest = serde_json::from_str(&text).map_err(|error| damaged(path, &error))?;
-        let weights = checked(&folder.join(WEIGHTS), manifest.weights_crc32)?;
+        let weights = checked(&locate(folder, WEIGHTS), manifest.weights_crc32)?;
         Ok(Self { folder: folder.to_owned(), manifest, weights })
     }
 
     pub fn file(&self, name: &str, checksum: u32) -> Result<Vec<u8>> {
-        checked(&self.folder.join(name), checksum)
+        checked(&locate(&self.folder, name), checksum)
     }
 
     pub fn kind(&self) -> &str {

@@ -1,18 +1,21 @@
 //! Claims a folder, and saves a model in it.
 
-use std::fs;
-use std::io::{self, Write};
+use std::fs::{self, File, TryLockError};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::{CHECKPOINT, FORMAT_VERSION, MANIFEST, Manifest, Origin, Saved, SavedModule, WEIGHTS};
+use super::inventory::{Inventory, signed};
+use super::replace::{recover, rehearse, replace_file, replace_model};
+use super::{CHECKPOINT, FORMAT_VERSION, Manifest, Origin, REPORT, Saved, SavedModule, WEIGHTS, names};
 use crate::check::program::Program;
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::pipeline::fingerprint::Fingerprint;
+use crate::pipeline::{InputFiles, Project};
 
-/// Starts the name of a file that is still being written.
-const STAGED: &str = ".lensr-staged-";
+/// Writing more than this, only to see that it fits, would delay the training.
+const MAX_REHEARSED_BYTES: u64 = 128 << 20;
 
 /// A folder that a model may be saved in. It is claimed before training, so that a run cannot end
 /// with nowhere to save, and removed again if it was made for nothing.
@@ -21,46 +24,22 @@ pub struct Destination {
     may_overwrite: bool,
     pub(in crate::pipeline) is_resumed: bool,
     is_new: bool,
+    /// Keeps other runs out. `None` where a folder cannot be locked.
+    lock: Option<File>,
 }
 
 impl Destination {
     pub fn at(folder: &Path, may_overwrite: bool) -> Result<Self> {
-        if !may_overwrite && [MANIFEST, WEIGHTS].iter().any(|name| folder.join(name).exists()) {
-            let error = Diagnostic::error(Code::File, folder, format!("`{}` already holds a model", folder.display()));
-            return Err(error.help("choose another `--out`, or pass `--overwrite`").into());
-        }
         let is_new = !folder.exists();
-        let destination = Self { folder: folder.to_owned(), may_overwrite, is_resumed: false, is_new };
-        fs::create_dir_all(folder)
-            .and_then(|()| tempfile::tempfile_in(folder))
-            .map_err(|error| Diagnostic::io(folder, "write to", &error))?;
-        Ok(destination)
+        fs::create_dir_all(folder).map_err(|error| Diagnostic::io(folder, "write to", &error))?;
+        Self::claim(folder, may_overwrite, is_new)
     }
 
     /// The folder of a run that may have been interrupted at any point, even before it began.
     pub fn resumed(folder: &Path) -> Result<Self> {
         let mut destination = Self::at(folder, true)?;
         destination.is_resumed = true;
-        let entries = folder.read_dir().into_iter().flatten().flatten();
-        entries
-            .filter(|entry| entry.file_name().to_string_lossy().starts_with(STAGED))
-            .for_each(|entry| _ = fs::remove_file(entry.path()));
         Ok(destination)
-    }
-
-    pub(in crate::pipeline) fn replaces_checkpoint(&self) -> bool {
-        self.may_overwrite && !self.is_resumed
-    }
-
-    /// Whether a run that is being resumed has nothing left to do. It fails if the model is another run's.
-    pub(in crate::pipeline) fn is_finished(&self, run: &Fingerprint) -> Result<bool> {
-        if !self.is_resumed
-            || self.folder.join(CHECKPOINT).exists()
-            || ![MANIFEST, WEIGHTS].iter().any(|name| self.folder.join(name).exists())
-        {
-            return Ok(false);
-        }
-        run.require(&Saved::read(&self.folder)?.manifest.run.unwrap_or_default(), &self.folder).map(|()| true)
     }
 
     /// The first free folder among `parent/name-1`, `parent/name-2` and so on.
@@ -69,7 +48,7 @@ impl Destination {
         let claim = |number: u64| {
             let folder = parent.join(format!("{name}-{number}"));
             match fs::create_dir(&folder) {
-                Ok(()) => Some(Ok(Self { folder, may_overwrite: false, is_resumed: false, is_new: true })),
+                Ok(()) => Some(Self::claim(&folder, false, true)),
                 Err(error) if error.kind() == io::ErrorKind::AlreadyExists => None,
                 Err(error) => Some(Err(Diagnostic::io(&folder, "create", &error).into())),
             }
@@ -77,7 +56,52 @@ impl Destination {
         (1..).find_map(claim).expect("some number is free")
     }
 
-    /// `others` are further files, by name.
+    fn claim(folder: &Path, may_overwrite: bool, is_new: bool) -> Result<Self> {
+        let lock = lock(folder)?;
+        let destination = Self { folder: folder.to_owned(), may_overwrite, is_resumed: false, is_new, lock };
+        recover(folder)?;
+        destination.require_leave_to_overwrite()?;
+        rehearse(folder, 1)?;
+        Ok(destination)
+    }
+
+    fn require_leave_to_overwrite(&self) -> Result<()> {
+        let folder = self.folder.as_path();
+        if self.may_overwrite || !Inventory::read(folder).holds_model() {
+            return Ok(());
+        }
+        let error = Diagnostic::error(Code::File, folder, format!("`{}` already holds a model", folder.display()));
+        Err(error.help("choose another `--out`, or pass `--overwrite`").into())
+    }
+
+    /// Fails if saving the project's model would replace or remove one of its inputs, or a file that is not lensr's.
+    pub(in crate::pipeline) fn admit(&self, project: &Project, inputs: &InputFiles) -> Result<()> {
+        let inventory = Inventory::read(&self.folder);
+        let written = names::written_for(project);
+        written.iter().chain(&inventory.own_files()).try_for_each(|name| inputs.refuse(&self.folder.join(name)))?;
+        written.iter().try_for_each(|name| inventory.require_replaceable(name))
+    }
+
+    /// Fails if the folder has no room for this many 32-bit weights, besides the files `others`.
+    pub(in crate::pipeline) fn require_room(&self, weights: usize, others: &[(String, Vec<u8>)]) -> Result<()> {
+        let others: usize = others.iter().map(|(_, bytes)| bytes.len()).sum();
+        let size = weights.saturating_mul(size_of::<f32>()).saturating_add(others);
+        rehearse(&self.folder, MAX_REHEARSED_BYTES.min(size as u64))
+    }
+
+    pub(in crate::pipeline) fn replaces_checkpoint(&self) -> bool {
+        self.may_overwrite && !self.is_resumed
+    }
+
+    /// Whether a run that is being resumed has nothing left to do. It fails if the model is another run's.
+    pub(in crate::pipeline) fn is_finished(&self, run: &Fingerprint) -> Result<bool> {
+        if !self.is_resumed || self.folder.join(CHECKPOINT).exists() || !Inventory::read(&self.folder).holds_model() {
+            return Ok(false);
+        }
+        run.require(&Saved::read(&self.folder)?.manifest.run.unwrap_or_default(), &self.folder).map(|()| true)
+    }
+
+    /// `others` are further files, by name. The files of an earlier model that this one lacks are removed.
     pub(in crate::pipeline) fn save(
         &self,
         kind: &str,
@@ -101,39 +125,36 @@ impl Destination {
             kind: kind.to_owned(),
             details: serde_json::value::to_raw_value(details).expect("the details are plain data"),
             weights_crc32: crc32fast::hash(weights),
+            files: others.iter().map(|(name, bytes)| (name.clone(), crc32fast::hash(bytes))).collect(),
             run: origin.run.clone(),
         };
         let manifest = serde_json::to_vec(&manifest).expect("the manifest is plain data");
-        let others = others.iter().map(|(name, bytes)| (name.as_str(), bytes.as_slice()));
-        self.write(
-            &[(WEIGHTS, weights), (MANIFEST, &manifest)].into_iter().chain(others).collect::<Vec<_>>(),
-            self.may_overwrite,
-        )
+        let mut files = vec![(WEIGHTS, weights)];
+        files.extend(others.iter().map(|(name, bytes)| (name.as_str(), bytes.as_slice())));
+        recover(&self.folder)?;
+        self.require_leave_to_overwrite()?;
+        replace_model(&self.folder, &manifest, &files)
+    }
+
+    pub fn save_report(&self, page: &str) -> Result<()> {
+        self.replace(REPORT, signed(page).as_bytes())
     }
 
     /// Writes one file whole, or not at all.
-    pub fn replace(&self, name: &str, bytes: &[u8]) -> Result<()> {
-        self.write(&[(name, bytes)], true)
+    pub(in crate::pipeline) fn replace(&self, name: &str, bytes: &[u8]) -> Result<()> {
+        replace_file(&self.folder, name, bytes)
     }
+}
 
-    /// Writes all files in full before any takes its name, so a full disk leaves an earlier model whole.
-    fn write(&self, files: &[(&str, &[u8])], may_overwrite: bool) -> Result<()> {
-        let stage = |&(name, bytes): &(&str, &[u8])| {
-            let mut file =
-                tempfile::Builder::new().prefix(STAGED).make_in(&self.folder, |path| fs::File::create_new(path))?;
-            file.write_all(bytes)?;
-            file.as_file().sync_all()?;
-            Ok((file, self.folder.join(name)))
-        };
-        let commit = |(file, path): (tempfile::NamedTempFile, PathBuf)| {
-            if may_overwrite { file.persist(path) } else { file.persist_noclobber(path) }
-                .map(drop)
-                .map_err(|error| error.error)
-        };
-        let staged = files.iter().map(stage).collect::<io::Result<Vec<_>>>();
-        Ok(staged
-            .and_then(|staged| staged.into_iter().try_for_each(commit))
-            .map_err(|error| Diagnostic::io(&self.folder, "save to", &error))?)
+fn lock(folder: &Path) -> Result<Option<File>> {
+    let Ok(handle) = File::open(folder) else { return Ok(None) };
+    match handle.try_lock() {
+        Ok(()) => Ok(Some(handle)),
+        Err(TryLockError::Error(_)) => Ok(None),
+        Err(TryLockError::WouldBlock) => {
+            let error = Diagnostic::io(folder, "save to", &"another run is training into it");
+            Err(error.help("wait for that run, or choose another `--out`").into())
+        }
     }
 }
 
@@ -142,6 +163,10 @@ impl Drop for Destination {
         if self.is_new {
             // Fails, as it should, once the folder holds anything.
             let _ = fs::remove_dir(&self.folder);
+        }
+        // Closing is not enough, since a forked process may share the handle.
+        if let Some(lock) = &self.lock {
+            let _ = lock.unlock();
         }
     }
 }

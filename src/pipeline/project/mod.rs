@@ -80,7 +80,7 @@ impl Project {
         Ok(project)
     }
 
-    pub(super) fn open_without_logic(request: &Request) -> Result<Self> {
+    pub(crate) fn open_without_logic(request: &Request) -> Result<Self> {
         let mut diagnostics = Vec::new();
         let modules = request.modules(&read_program, &mut diagnostics)?;
         let settings = Settings::read(&modules, &request.overrides, &mut diagnostics);

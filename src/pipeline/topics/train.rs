@@ -60,6 +60,7 @@ pub(in crate::pipeline) fn train(job: Job, data: &TextData) -> Result<TopicRepor
         )
         .into());
     }
+    destination.require_room((lexicon.words.len() + kept.len()) * size, &[])?;
     let priors = match &data.logiclda {
         Some(extras) if extras.alpha.len() != size => {
             return Err(Diagnostic::error(

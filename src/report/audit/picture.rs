@@ -5,6 +5,7 @@ use std::fmt::Write;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use indexmap::IndexSet;
 
+use crate::data::photographs::are_shares;
 use crate::html::escape;
 use crate::pipeline::audit::{Audit, LabelledBox, Offender};
 
@@ -33,7 +34,8 @@ pub fn draw(audit: &Audit, offender: &Offender) -> String {
         return String::new();
     }
     let photograph = audit.photographs.get_full(&offender.example);
-    let unit = photograph.filter(|(.., it)| it.has_unit_coordinates).map_or([1.0; 2], |(.., it)| it.size);
+    let is_relative = are_shares(offender.boxes.iter().map(|it| it.edges));
+    let unit = photograph.filter(|_| is_relative).map_or([1.0; 2], |(.., it)| it.size);
     let edges = |it: &LabelledBox| [0, 1, 2, 3].map(|at| it.edges[at] * unit[at % 2]);
     let whole = photograph.map(|(.., it)| [0.0, 0.0, it.size[0], it.size[1]]);
     let view = View::around(offender.boxes.iter().map(edges).chain(whole));

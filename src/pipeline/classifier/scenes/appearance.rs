@@ -8,19 +8,20 @@ use super::pixels::Pixels;
 use crate::check::program::Program;
 use crate::check::settings::{FileSetting, Input, MlpModel};
 use crate::data::features::Features;
+use crate::data::photographs::Turn;
 use crate::data::scenes::Scene;
 use crate::diagnostic::{Code, Diagnostic, Place, Result};
 use crate::neural::{Device, ResNet, Sample};
-use crate::pipeline::folder::Saved;
+use crate::pipeline::folder::{BACKBONE, Saved};
 use crate::pipeline::{InputFile, cache};
 use crate::progress::Progress;
-
-const BACKBONE_FILE: &str = "backbone.safetensors";
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Appearance {
     /// The side of a crop and the checksum of the backbone, if pixels are read.
     backbone: Option<(usize, u32)>,
+    /// Which way up the photographs were read in training. A model that does not say read them as stored.
+    turn: Option<Turn>,
     /// How many of the user's features describe a pair.
     own_width: usize,
     /// The mean and the scale of each number on the training pairs. Empty until they are known.
@@ -53,11 +54,13 @@ impl Appearance {
         if model.inputs.contains(&Input::Pixels) {
             this.photographs = named(&settings.images, "pixels", "images: \"photographs\"")?;
             let (name, span) = model.backbone.as_ref().map_or((MlpModel::BACKBONE, span), |(name, span)| (name, span));
-            let pixels =
-                Pixels::new(cache::pretrained(name, span, folder, progress)?, model.crop, device).map_err(|cause| {
-                    Diagnostic::error(Code::Model, span, format!("`{name}` is not a ResNet-18 of timm: {cause}"))
-                })?;
-            (this.backbone, this.pixels) = (Some((model.crop, pixels.checksum)), Some(pixels));
+            let weights = cache::pretrained(name, span, folder, progress)?;
+            let pixels = Pixels::new(weights, model.crop, Turn::AsShown, device).map_err(|cause| {
+                Diagnostic::error(Code::Model, span, format!("`{name}` is not a ResNet-18 of timm: {cause}"))
+            })?;
+            this.backbone = Some((model.crop, pixels.checksum));
+            this.turn = Some(Turn::AsShown);
+            this.pixels = Some(pixels);
         }
         if model.inputs.contains(&Input::Features) {
             let own = Features::read(&named(&settings.features, "features", "features: \"features.npy\"")?)?;
@@ -72,7 +75,7 @@ impl Appearance {
 
     /// What must be saved beside the model.
     pub fn files(&self) -> Vec<(String, Vec<u8>)> {
-        self.pixels.iter().map(|pixels| (BACKBONE_FILE.to_owned(), pixels.weights.clone())).collect()
+        self.pixels.iter().map(|pixels| (BACKBONE.to_owned(), pixels.weights.clone())).collect()
     }
 
     pub fn restore(&mut self, saved: &Saved, device: &Device) -> Result<()> {
@@ -81,8 +84,9 @@ impl Appearance {
             return Err(saved.mismatch().into());
         }
         if let Some((side, checksum)) = self.backbone {
-            self.pixels =
-                Some(Pixels::new(saved.file(BACKBONE_FILE, checksum)?, side, device).map_err(|_| saved.mismatch())?);
+            let turn = self.turn.unwrap_or(Turn::AsStored);
+            let pixels = Pixels::new(saved.file(BACKBONE, checksum)?, side, turn, device);
+            self.pixels = Some(pixels.map_err(|_| saved.mismatch())?);
         }
         Ok(())
     }

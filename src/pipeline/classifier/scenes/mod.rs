@@ -3,6 +3,7 @@
 mod appearance;
 mod counts;
 mod features;
+mod ids;
 mod metrics;
 mod negatives;
 mod output;
@@ -73,6 +74,7 @@ impl Task for SceneTask {
         device: &Device,
         progress: &dyn Progress,
     ) -> Result<Self> {
+        ids::require_unambiguous(&project.program, model, data)?;
         Ok(Self {
             vocabulary: data.vocabulary.clone(),
             inputs: model.inputs.clone(),

@@ -8,7 +8,7 @@ use indexmap::IndexSet;
 
 use super::features::union;
 use crate::data::binary::{floats_from_bytes, floats_to_bytes};
-use crate::data::photograph_file;
+use crate::data::photographs::{self, Turn};
 use crate::data::scenes::Scene;
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::neural::{Device, ResNet};
@@ -26,15 +26,17 @@ pub struct Pixels {
     network: ResNet,
     /// The length that both sides of a crop are scaled to.
     side: usize,
+    turn: Turn,
 }
 
 impl Pixels {
-    pub fn new(weights: Vec<u8>, side: usize, device: &Device) -> std::result::Result<Self, String> {
+    pub fn new(weights: Vec<u8>, side: usize, turn: Turn, device: &Device) -> std::result::Result<Self, String> {
         Ok(Self {
             network: ResNet::from_safetensors(&weights, device)?,
             checksum: crc32fast::hash(&weights),
             weights,
             side,
+            turn,
         })
     }
 
@@ -43,7 +45,7 @@ impl Pixels {
         if pairs.is_empty() {
             return Ok(Vec::new());
         }
-        let (path, file) = photograph_file(folder, &scene.id).map_err(|cause| {
+        let (path, file) = photographs::read(folder, &scene.id).map_err(|cause| {
             Diagnostic::error(Code::File, folder, format!("`{}` {cause}", folder.join(&scene.id).display()))
                 .help("the model reads pixels, so each image needs a photograph named as its id")
         })?;
@@ -53,10 +55,10 @@ impl Pixels {
             boxes.insert_full(union(pair.map(|at| scene.objects[at as usize].edges)).map(f64::to_bits)).0
         };
         let places: Vec<_> = pairs.iter().map(place).collect();
-        let is_relative = scene.objects.iter().flat_map(|object| object.edges).all(|edge| edge <= 1.0);
+        let is_relative = photographs::are_shares(scene.objects.iter().map(|object| object.edges));
 
         let mut key = DefaultHasher::new();
-        (&file, boxes.as_slice(), is_relative, self.side, self.checksum).hash(&mut key);
+        (&file, boxes.as_slice(), is_relative, self.side, self.turn, self.checksum).hash(&mut key);
         let entry = format!("features/{:016x}", key.finish());
         let bytes = match cache::read(&entry).filter(|bytes| bytes.len() == 4 * ResNet::WIDTH * boxes.len()) {
             Some(bytes) => bytes,
@@ -78,7 +80,7 @@ impl Pixels {
 
     /// Relative boxes are in shares of the photograph's width and height.
     fn compute(&self, file: &[u8], boxes: &[[f64; 4]], is_relative: bool) -> std::result::Result<Vec<f32>, String> {
-        let photograph = image::load_from_memory(file).map_err(|error| error.to_string())?.into_rgb8();
+        let photograph = photographs::decode(file, self.turn).map_err(|error| error.to_string())?.into_rgb8();
         let (size, side) = ([photograph.width(), photograph.height()].map(f64::from), self.side as u32);
         let mut features = Vec::new();
         for boxes in boxes.chunks(CROPS_AT_ONCE) {
