@@ -20,10 +20,14 @@ mod topics;
 mod appearance;
 #[cfg(all(feature = "cli", feature = "neural"))]
 mod commands;
+#[cfg(all(feature = "cli", feature = "neural"))]
+mod files;
 #[cfg(feature = "neural")]
 mod library;
 #[cfg(feature = "neural")]
 mod losses;
+#[cfg(feature = "neural")]
+mod predicted_class;
 #[cfg(feature = "neural")]
 mod real_data;
 #[cfg(all(feature = "cli", feature = "neural"))]

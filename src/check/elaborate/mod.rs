@@ -10,6 +10,7 @@ mod dates;
 mod estimate;
 mod formula;
 mod number;
+mod predicted_class;
 mod resolve;
 mod unknown;
 mod values;
