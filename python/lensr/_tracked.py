@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Mapping
 
-from ._errors import bad_input
+from ._errors import warn
 from ._scene import Scene
 
 # A rule cannot read these parts of a scene unless some module of the program has this wording.
@@ -17,7 +17,7 @@ def readable_parts(rules_json: str) -> frozenset[str]:
     return frozenset(part for part, wording in _WORDING.items() if re.search(wording, source))
 
 
-def refuse_tracked(number: int, example: object, readable: frozenset[str]) -> None:
+def warn_of_tracked(example: object, readable: frozenset[str]) -> None:
     if isinstance(example, Scene):
         tracked = [part for part in example._tracked if part in readable]
     elif isinstance(example, Mapping):
@@ -25,7 +25,7 @@ def refuse_tracked(number: int, example: object, readable: frozenset[str]) -> No
     else:
         return
     if tracked:
-        raise bad_input(
-            f"example {number}: `{tracked[0]}` requires a gradient, but the logic loss gives one only to the logits, "
-            f"so no rule can train it; pass it with `.detach()` to use it as fixed evidence"
+        warn(
+            f"`{tracked[0]}` requires a gradient, but the logic loss gives one only to the logits, "
+            "so no rule can train it; pass it with `.detach()` to use it as fixed evidence"
         )

@@ -10,7 +10,7 @@ from ._arrays import by_predict, like
 from ._errors import bad_input
 from ._loss import Logic, Loss
 from ._rules import Example, Grounded, Rules, _listed
-from ._tracked import refuse_tracked
+from ._tracked import warn_of_tracked
 
 __all__ = ["LogicLoss"]
 
@@ -61,9 +61,9 @@ class LogicLoss(torch.nn.Module):
         tensors = self._tensors(logits)
         if examples is not None and torch.is_grad_enabled():
             examples = _listed(examples)
-            for number, example in enumerate(examples):
+            for example in examples:
                 plain = example.example if isinstance(example, Grounded) else example
-                refuse_tracked(number, plain, self.rules._readable_parts)
+                warn_of_tracked(plain, self.rules._readable_parts)
         grounded = self.rules.ground_all(examples) if examples is not None and self.reduction == "none" else None
         values, arrays = self.loss(logits, examples if grounded is None else grounded, labels)
         arrays = by_predict(arrays, self.rules._names, "gradients")

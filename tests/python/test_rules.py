@@ -127,7 +127,7 @@ def test_a_topic_model_replaces_no_file(root, tmp_path):
 
 def test_a_rule_must_say_which_class_it_reads():
     source = "predict kind(Object): one of Class; rule r: forall o: o is hat;"
-    with pytest.raises(lensr.LensrError, match=r"`kind\(o\) is hat` for the prediction, or `o.class is hat`"):
+    with pytest.warns(lensr.LensrWarning, match=r"`kind\(o\) is hat` for the prediction, or `o.class is hat`"):
         lensr.Rules(source=source, classes=["person", "hat"], predicates=["wear"])
 
 

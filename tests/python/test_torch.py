@@ -27,7 +27,7 @@ def test_gradcheck(rules, scenes, logic, reduction):
 
 @pytest.mark.parametrize("part", ["boxes", "scores"])
 @pytest.mark.parametrize("form", [torch.clone, list])
-def test_evidence_that_requires_a_gradient_is_refused_where_one_is_expected(part, form):
+def test_evidence_that_requires_a_gradient_gets_a_warning_where_one_is_expected(part, form):
     def loss_under(rule):
         source = f"predict relation(Object, Object): one of Predicate; rule r weight 1: forall a, b: {rule};"
         return LogicLoss(lensr.Rules(source=source, classes=["hat"], predicates=["wear", "hold", "near"]))
@@ -37,7 +37,7 @@ def test_evidence_that_requires_a_gradient_is_refused_where_one_is_expected(part
     tracked = lensr.Scene([0, 0], **fixed | {part: form(fixed[part].clone().requires_grad_())})
     loss = loss_under("wear(a, b) -> a.left > b.left and present(a)")
     for batch in ([detached, tracked], loss.rules.ground_all([detached, tracked])):
-        with pytest.raises(lensr.LensrError, match=rf"example 1: `{part}` requires a gradient.*\.detach\(\)"):
+        with pytest.warns(lensr.LensrWarning, match=rf"`{part}` requires a gradient.*\.detach\(\)"):
             loss(logits(), iter(batch))
 
     assert torch.equal(loss.best(logits(), [tracked] * 2), loss.best(logits(), [detached] * 2))
@@ -47,9 +47,9 @@ def test_evidence_that_requires_a_gradient_is_refused_where_one_is_expected(part
     assert reads_neither(logits(), iter([tracked] * 2)) == reads_neither(logits(), [detached] * 2)
 
 
-def test_a_cell_that_requires_a_gradient_is_refused():
+def test_a_cell_that_requires_a_gradient_gets_a_warning():
     loss = LogicLoss(lensr.Rules(source="predict old: bool; rule r: age > 65 -> old;", columns={"age": float}))
-    with pytest.raises(lensr.LensrError, match="example 0: `age` requires a gradient"):
+    with pytest.warns(lensr.LensrWarning, match="`age` requires a gradient"):
         loss(torch.zeros(1), [{"age": torch.tensor(70.0, requires_grad=True)}])
 
 

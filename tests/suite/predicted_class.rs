@@ -1,8 +1,11 @@
 //! Scenes whose objects have a predicted class beside the given one.
 
+use lensr::diagnostic::render;
+use lensr::pipeline::{DataCache, Draft};
+use lensr::source::read_program;
 use lensr::{Logic, Logits, Object, Rules, Setup};
 
-use crate::support::{Folder, assert_mentions};
+use crate::support::{Folder, assert_mentions, request};
 
 const KIND: &str = "predict kind(Object): one of Class;";
 
@@ -11,7 +14,7 @@ fn rules(source: &str) -> lensr::Result<Rules> {
 }
 
 #[test]
-fn a_test_that_could_read_either_class_is_refused() {
+fn a_test_that_could_read_either_class_gets_a_warning() {
     let scene = r#"{"objects": [{"class": "hat", "box": [0, 0, 9, 9]}, {"class": "person", "box": [0, 0, 9, 9]}]}"#;
     for (predict, name) in [
         (KIND, "kind"),
@@ -30,16 +33,17 @@ fn a_test_that_could_read_either_class_is_refused() {
                 format!("{predict} set Clothing = {{ hat }}; def is_worn(x) = x is Clothing; rule r: {formula};");
             let advice = [format!("`{name}(o) is {tested}`"), format!("`o.class is {tested}`")];
             let program = format!("data scenes {{ train: \"s.jsonl\" }} {source}");
-            let from_files = Folder::with(&[("rules.lensr", &program), ("s.jsonl", scene)]).errors();
-            for errors in [rules(&source).err().unwrap().to_string(), from_files] {
-                assert_mentions(&errors, &["ambiguous-name", &advice[0], &advice[1]]);
+            let from_files = Folder::with(&[("rules.lensr", &program), ("s.jsonl", scene)]);
+            let from_files = Draft::new(&request(&from_files.path("rules.lensr"), &[]), &read_program, &mut DataCache::default());
+            for warnings in [rules(&source).unwrap().warnings(), &from_files.unwrap().diagnostics] {
+                assert_mentions(&render(warnings, false), &["ambiguous-name", &advice[0], &advice[1]]);
             }
         }
     }
 }
 
 #[test]
-fn each_wording_that_the_error_gives_reads_its_own_class() {
+fn each_wording_that_the_warning_gives_reads_its_own_class() {
     for name in ["kind", "class"] {
         // The object is given as a person, and the model gives it one chance in four of being a hat.
         let loss = |formula: String| {
@@ -61,6 +65,6 @@ fn other_tests_of_objects_and_other_predictions_are_not_in_doubt() {
         "predict colour(Object): one of { red, blue }; rule r: forall o: o is hat -> red(o);".to_owned(),
         "predict worn(Object): bool; rule r: forall o in { hat }: worn(o);".to_owned(),
     ] {
-        assert_eq!(rules(&source).err().map(|error| error.to_string()), None);
+        assert_eq!(rules(&source).unwrap().warnings(), []);
     }
 }

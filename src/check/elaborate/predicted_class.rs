@@ -1,4 +1,4 @@
-//! Refuses `o is hat` where objects have a predicted class as well as a given one, since it could mean either.
+//! Warns of `o is hat` where objects have a predicted class as well as a given one, since it reads the given one.
 
 use super::Elaborator;
 use super::resolve::Resolved;
@@ -9,29 +9,29 @@ use crate::diagnostic::{Code, Diagnostic};
 
 impl<'a> Elaborator<'a> {
     /// `object`, of the sort `entities`, is being tested against `classes`.
-    pub(super) fn require_one_class(
+    pub(super) fn note_predicted_class(
         &mut self,
         object: &Resolved<'a>,
         entities: SortId,
         classes: &Resolved<'a>,
-    ) -> Option<()> {
+    ) {
         // Other kinds of data give the same ids to sorts of their own.
         if entities != OBJECT || self.sort_name(entities) != "Object" {
-            return Some(());
+            return;
         }
         let Some(predict) = self.signature.predicts.iter().flatten().find(|predict| self.is_class(predict)) else {
-            return Some(());
+            return;
         };
         let predicted = &predict.name;
         let subject = object.span.text();
         let tested = classes.written.map_or(classes.span, |name| &name.span).text();
-        let message = format!("testing `{subject}` against `{tested}` could read its given class or its predicted one");
+        let message = format!("testing `{subject}` against `{tested}` reads its given class, and not the predicted one");
         let help = format!(
             "write `{predicted}({subject}) is {tested}` for the prediction, or `{subject}.class is {tested}` for the \
              given class; in place of a quantifier's `in`, make that a condition of its formula"
         );
-        let error = Diagnostic::error(Code::AmbiguousName, object.span, message);
-        self.report(&object.scope, error.label(&predict.span, "the class is predicted here").help(help))
+        let warning = Diagnostic::warning(Code::AmbiguousName, object.span, message);
+        self.report::<()>(&object.scope, warning.label(&predict.span, "the class is predicted here").help(help));
     }
 
     /// Whether it is named as the class is, or all its values are classes.

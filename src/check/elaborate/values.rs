@@ -133,7 +133,7 @@ impl<'a> Elaborator<'a> {
             return Some(Formula::Constant(true));
         }
         if kind.is_some() && (members.values.len() + members.terms.len() + members.predicted.len() > 0) {
-            self.require_one_class(left, sort, right)?;
+            self.note_predicted_class(left, sort, right);
         }
         let value = kind.map_or(term.clone(), |(column, _)| Term::Fact(Fact { column, arguments: vec![term.clone()] }));
         let size = self.signature.sorts[expected.sort].size();

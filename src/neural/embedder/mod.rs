@@ -25,6 +25,7 @@ use crate::check::program::Program;
 use crate::check::settings::EmbedderForm;
 use crate::data::WordVectors;
 use crate::diagnostic::{Code, Diagnostic, Place, Result};
+use crate::ground::Part;
 use crate::progress::Progress;
 use crate::random::Stream;
 use crate::reason::{Catalog, Entry, PartId};
@@ -142,9 +143,10 @@ impl Form {
         Ok(match settings.embedder.form {
             EmbedderForm::Gated { hard_cost, piece_size } => {
                 // A few products cannot describe a wide constraint, so training on one would be wasted.
-                let is_narrow = |part: PartId| lesson.catalog.part(part).sizes.len() <= piece_size;
+                let is_narrow = |part: &Part| part.sizes.len() <= piece_size && gated::world_count(part).is_some();
+                let is_candidate = |&id: &PartId| is_narrow(lesson.catalog.part(id)) && !lesson.is_fuzzy(id);
                 let ids: Vec<_> =
-                    lesson.catalog.part_ids().filter(|&it| is_narrow(it) && !lesson.is_fuzzy(it)).collect();
+                    lesson.catalog.part_ids().filter(is_candidate).collect();
                 if ids.is_empty() {
                     return Ok((Form::Skipped, Vec::new()));
                 }

@@ -16,6 +16,9 @@ use crate::reason::{Beliefs, Catalog, Query, posteriors};
 const TEMPERATURE_SPREAD: f64 = 0.7;
 const STRENGTH_SPREAD: f64 = 0.5;
 
+/// The first, below a temperature of 1. A few labels that all happen to be right must not make a network surer.
+const SHARPENING_SPREAD: f64 = 0.2;
+
 /// A weight must stay positive.
 const WEAKEST: f64 = 0.001;
 
@@ -49,9 +52,10 @@ impl Calibration {
             each.map(|(sample, own)| summed_log_loss(&sample.entry.layout, &sample.labels, own)).sum::<f64>()
         };
         let prior = |deviation: f64, spread: f64| (deviation / spread).powi(2) / 2.0;
+        let temperature_prior = |log: f64| prior(log, if log < 0.0 { SHARPENING_SPREAD } else { TEMPERATURE_SPREAD });
         let [alone] = minimise([0.0], |[log_temperature]| {
             loss(&mut tempered(log_temperature).iter().map(|beliefs| &beliefs.probabilities))
-                + prior(log_temperature, TEMPERATURE_SPREAD)
+                + temperature_prior(log_temperature)
         });
         let [log_temperature, strength] = minimise([alone, 1.0], |[log_temperature, strength]| {
             if strength < 0.0 {
@@ -61,7 +65,7 @@ impl Calibration {
             let beliefs = tempered(log_temperature);
             let queries: Vec<_> = samples.iter().zip(&beliefs).map(|(it, own)| Query::new(&it.entry, own)).collect();
             loss(&mut posteriors(catalog, &queries).iter().map(|posterior| &posterior.marginals))
-                + prior(log_temperature, TEMPERATURE_SPREAD)
+                + temperature_prior(log_temperature)
                 + prior(strength - 1.0, STRENGTH_SPREAD)
         });
         // Rounded, so that the model has exactly the numbers that are printed.

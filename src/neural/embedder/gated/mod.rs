@@ -21,6 +21,7 @@ mod readout;
 use burn::module::Module;
 use course::Course;
 use distance::Vectors;
+pub use examine::world_count;
 pub use frozen::Frozen;
 use fused::Fused;
 pub use layered::Layered;
