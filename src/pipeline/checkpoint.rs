@@ -75,6 +75,23 @@ impl<'a> Checkpoints<'a> {
         Ok(this)
     }
 
+    /// A run of an earlier release may have read other columns, and so had a network of another size.
+    pub fn drop_if_unfit(
+        &mut self,
+        weight_count: impl FnOnce() -> Result<usize>,
+        progress: &dyn Progress,
+    ) -> Result<()> {
+        if let Some(snapshot) = &self.resumed
+            && snapshot.kept.len() != weight_count()?
+        {
+            progress
+                .note("this release reads the data into other inputs than the saved run's, so training starts again");
+            self.resumed = None;
+            self.choice = None;
+        }
+        Ok(())
+    }
+
     /// Saves if it is time to, or if the user has asked to stop, which then ends the run.
     pub fn offer(&mut self, snapshot: &mut dyn FnMut() -> Snapshot, progress: &dyn Progress) -> Result<()> {
         let is_interrupted = progress.is_interrupted();

@@ -8,8 +8,8 @@ use crc32fast::Hasher;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
+use super::inputs::data_names;
 use super::{Project, Request};
-use crate::check::settings::DataKind;
 use crate::diagnostic::{Code, Diagnostic, Result, listed};
 
 /// Each under the name that a message gives it.
@@ -26,35 +26,30 @@ impl Fingerprint {
             .collect();
         let others = request.overrides.iter().filter(|it| !["train", "embedder"].contains(&it.block.text.as_str()));
         let others: Vec<_> = others.map(|it| &it.block.span.source.text).collect();
-        let chosen =
-            serde_json::to_vec(&(&settings.train, &settings.embedder, others)).expect("settings are plain data");
-        all.insert("the settings".to_owned(), crc32fast::hash(&chosen));
+        let mut chosen = serde_json::json!([settings.train, settings.embedder, others]);
+        // Runs that began before these settings existed have no checksum of them.
+        for (block, key) in [(0, "calibrate"), (1, "examine")] {
+            chosen[block]
+                .as_object_mut()
+                .into_iter()
+                .for_each(|block| block.retain(|it, value| it != key || *value != true));
+        }
+        all.insert("the settings".to_owned(), crc32fast::hash(chosen.to_string().as_bytes()));
         all.insert("the device".to_owned(), crc32fast::hash(device.as_bytes()));
-        for data in settings.data.iter() {
-            let mut files = vec![&data.train, &data.valid, &data.test];
-            match &data.kind {
-                DataKind::Scenes(it) => {
-                    files.extend([&it.classes, &it.predicates, &it.vectors, &it.images, &it.features])
-                }
-                DataKind::Text(it) => files.push(&it.stop_words),
-                DataKind::Table(_) | DataKind::Invalid => {}
-            }
-            let mut names: Vec<_> = files.into_iter().flatten().map(|(name, _)| name.clone()).collect();
-            let features = settings.scenes().and_then(|scenes| scenes.features.as_ref());
-            names.extend(features.map(|(name, _)| Path::new(name).with_extension("keys.csv").display().to_string()));
-            for name in names {
-                let mut hasher = Hasher::new();
-                // A file that is needed and unreadable has been reported already.
-                let _ = add(&project.folder.join(&name), 0, &mut hasher);
-                all.insert(name, hasher.finalize());
-            }
+        for name in data_names(settings, &project.folder) {
+            let mut hasher = Hasher::new();
+            // A file that is needed and unreadable has been reported already.
+            let _ = add(&project.folder.join(&name), 0, &mut hasher);
+            all.insert(name.display().to_string(), hasher.finalize());
         }
         Self(all)
     }
 
     pub fn require(&self, earlier: &Self, folder: &Path) -> Result<()> {
-        let changed =
-            self.0.iter().filter(|(name, checksum)| earlier.0.get(*name) != Some(checksum)).map(|(name, _)| name);
+        // Earlier releases left some files out, and the first had no checksums at all.
+        let has_changed =
+            |name: &str, own: &u32| earlier.0.get(name).map_or(earlier.0.is_empty(), |theirs| theirs != own);
+        let changed = self.0.iter().filter(|(name, checksum)| has_changed(name, checksum)).map(|(name, _)| name);
         let changed =
             listed(changed, "and").replace("`the settings`", "the settings").replace("`the device`", "the device");
         if changed.is_empty() {

@@ -76,14 +76,16 @@ pub fn arff(bytes: &[u8]) -> Result<()> {
 }
 
 fn rows(path: PathBuf) -> Result<()> {
-    let (files, header) = table::read(&[path], None, None)?;
+    let (files, header) = table::read(&[path], None, &Default::default())?;
     for (column, kind) in header.kinds.iter().enumerate() {
-        for cell in files[0].iter().map(|row| row.cell(ColumnId::new(column))).filter(|cell| !cell.is_nan()) {
+        let column = ColumnId::new(column);
+        for row in files[0].iter().filter(|row| row.check(column).is_ok() && !row.cell(column).is_nan()) {
+            let cell = row.cell(column);
             match kind {
-                Kind::Number => assert!(cell.is_finite()),
+                Kind::Number | Kind::Date | Kind::Text => assert!(cell.is_finite()),
                 Kind::Truth => assert!(cell == 0.0 || cell == 1.0),
-                Kind::Categories(labels) => assert!((cell as usize) < labels.len()),
-                Kind::Classes(labels) => _ = header.hierarchy.as_ref().unwrap().implied(&labels[cell as u32]),
+                Kind::Categories(labels) | Kind::Values(labels) => assert!((cell as usize) < labels.len()),
+                Kind::Classes(_) => _ = header.hierarchy.as_ref().unwrap().implied(row.text(column).unwrap()),
             }
         }
     }

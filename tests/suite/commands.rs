@@ -190,6 +190,8 @@ fn models_saved_in_each_format_still_give_their_predictions() {
         ("format-1/table", "input.csv", "/terms/kind", 1e-4),
         ("format-1/text", "input.jsonl", "", 0.1),
         ("format-2/scenes", "input.jsonl", "", 1e-4),
+        ("format-2/table", "input.csv", "/terms/kind", 1e-4),
+        ("format-3/table", "input.csv", "/terms/kind", 1e-4),
     ] {
         let (folder, saved) = (Folder::with(&[]), repository("tests/suite/saved").join(kind));
         for file in fs::read_dir(&saved).unwrap().map(Result::unwrap) {

@@ -13,7 +13,8 @@ pub const FORMS: [&[&str]; 7] = [
     &["train.logic=fuzzy"],
     &["train.logic=none"],
     &["train.logic=exact"],
-    &["train.logic=embedding", "embedder.steps=30"],
+    // Unexamined, it serves the narrowest parts however little it has learned, and leaves the others to the exact loss.
+    &["train.logic=embedding", "embedder.steps=30", "embedder.examine=false", "embedder.piece_size=2"],
     &["train.logic=embedding", "embedder.steps=5", "embedder.form=paper"],
     &["train.logic=embedding", "embedder.steps=5", "embedder.form=treelstm", "embedder.graph=cnf"],
 ];
@@ -96,6 +97,17 @@ fn the_fused_steps_train_what_burn_trains() {
     }
 }
 
+#[test]
+fn the_fused_step_learns_the_vectors_of_categories_that_burn_learns() {
+    let rules = "data table { train: \"t.csv\" } predict y: bool; model m: mlp for y { input_dropout: 0.2 }";
+    let rows: String = (0..900).map(|row| format!("a{},b{},{row},{}\n", row % 150, row % 110, row % 150 % 2)).collect();
+    let folder = Folder::with(&[("rules.lensr", rules), ("t.csv", &format!("first,second,x,y\n{rows}"))]);
+    for overrides in [["model.hidden=[]"], ["model.hidden=[20, 7]"]] {
+        let train = |device| trained_weights(folder.path("rules.lensr").to_str().unwrap(), &overrides, &device);
+        assert_same_weights(&train(Device::cpu()), &train(Device::cpu_unfused()), &overrides);
+    }
+}
+
 /// One image for each of four rules that forbid `on`, with the weights 1, 2, 4 and none.
 fn weighted_images() -> Folder {
     let classes = ["a", "b", "c", "d"];
@@ -131,11 +143,12 @@ fn the_embedding_loss_grows_with_the_weight_and_vanishes_when_rules_hold() {
     for allowed in [0, 2] {
         assert!(losses_when_sure(&["embedder.steps=400"], allowed).iter().all(|&loss| loss < 0.05));
     }
-    let untrained = losses_when_sure(&["embedder.steps=0"], 1);
+    let untrained = losses_when_sure(&["embedder.steps=0", "embedder.examine=false"], 1);
     assert!(
         untrained.iter().zip(&broken).all(|(untrained, trained)| (untrained / trained - 1.0).abs() > 0.15),
         "{untrained:?}"
     );
+    assert_eq!(losses_when_sure(&["embedder.steps=0"], 1), losses_when_sure(&["train.logic=exact"], 1));
 }
 
 #[test]

@@ -19,7 +19,11 @@ mod topics;
 #[cfg(all(feature = "cli", feature = "neural"))]
 mod appearance;
 #[cfg(all(feature = "cli", feature = "neural"))]
+mod calibration;
+#[cfg(all(feature = "cli", feature = "neural"))]
 mod commands;
+#[cfg(all(feature = "cli", feature = "neural"))]
+mod faults;
 #[cfg(all(feature = "cli", feature = "neural"))]
 mod files;
 #[cfg(feature = "neural")]
@@ -32,3 +36,5 @@ mod predicted_class;
 mod real_data;
 #[cfg(all(feature = "cli", feature = "neural"))]
 mod resuming;
+#[cfg(feature = "neural")]
+mod wide;

@@ -34,7 +34,8 @@ fn a_test_that_could_read_either_class_gets_a_warning() {
             let advice = [format!("`{name}(o) is {tested}`"), format!("`o.class is {tested}`")];
             let program = format!("data scenes {{ train: \"s.jsonl\" }} {source}");
             let from_files = Folder::with(&[("rules.lensr", &program), ("s.jsonl", scene)]);
-            let from_files = Draft::new(&request(&from_files.path("rules.lensr"), &[]), &read_program, &mut DataCache::default());
+            let from_files =
+                Draft::new(&request(&from_files.path("rules.lensr"), &[]), &read_program, &mut DataCache::default());
             for warnings in [rules(&source).unwrap().warnings(), &from_files.unwrap().diagnostics] {
                 assert_mentions(&render(warnings, false), &["ambiguous-name", &advice[0], &advice[1]]);
             }

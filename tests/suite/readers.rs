@@ -150,7 +150,7 @@ fn every_format_of_lines_reads_the_same_however_it_is_saved() {
             .for_each(|bytes| assert_eq!(read(&folder.write(name, bytes)), expected, "{name}"));
     };
     same("t.arff", &seed("arff/tree.arff"), 5, &|path| {
-        format!("{:?}", table::read(&[path.into()], None, None).unwrap())
+        format!("{:?}", table::read(&[path.into()], None, &Default::default()).unwrap())
     });
     same("f.cnf", &seed("dimacs/formula.cnf"), 5, &|path| {
         let circuit = Formula::from_dimacs(path, &Silent).unwrap().compile(lensr::compile::Budget::UNLIMITED);
@@ -178,13 +178,13 @@ fn every_format_of_lines_reads_the_same_however_it_is_saved() {
 #[test]
 fn numbers_are_read_as_spreadsheets_write_them() {
     let folder = Folder::with(&[("t.csv", "name;size;text\na;1,5;x\nb;２．５;y\nc;n/a;z\n")]);
-    let rows = table::read(&[folder.path("t.csv")], None, None).unwrap().0.concat();
+    let rows = table::read(&[folder.path("t.csv")], None, &Default::default()).unwrap().0.concat();
     let texts = Texts::read(&folder.path("t.csv"), None, Sentences::Unicode).unwrap();
     let cells: Vec<_> = rows.iter().map(|row| row.cell(ColumnId(1))).collect();
     let fields: Vec<_> = texts.documents.iter().map(|document| texts.fields()[2].value(document)).collect();
     assert_eq!(format!("{cells:?} {fields:?}"), "[1.5, 2.5, NaN] [1.5, 2.5, NaN]");
 
-    let read = |text: &str| table::read(&[folder.write("t.csv", text)], None, None);
+    let read = |text: &str| table::read(&[folder.write("t.csv", text)], None, &Default::default());
     assert_mentions(&read("name,size\na,1\nb,2\nTotal,3\n").unwrap_err().to_string(), &["t.csv:4:", "row of totals"]);
     assert_eq!(read("eclipse,size\ntotal,1\npartial,2\ntotal,3\n").unwrap().0[0].len(), 3);
 }

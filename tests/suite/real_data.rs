@@ -43,17 +43,22 @@ fn vrd_reads_and_checks_cleanly() {
 #[test]
 #[ignore = "needs LENSR_DATA"]
 fn vrd_trains_to_its_documented_accuracy() {
-    let evaluation = trained(&vrd(&[])).evaluation;
+    let Report { evaluation, embedder, .. } = trained(&vrd(&[]));
+    assert!(embedder.unwrap().served > Some(0.9));
     let (bare, counts) = (&evaluation.metrics.bare.shares, &evaluation.metrics.baselines["class_pair_counts"].shares);
     assert!(bare["top5"] > Some(0.885) && bare["top1"] > Some(0.555) && bare["top5"] > counts["top5"], "{bare:?}");
     assert!(evaluation.rules.iter().all(|rule| rule.weight.is_some() || rule.ruled == 0));
+    let (bare, ruled) = (&evaluation.metrics.bare, &evaluation.metrics.ruled);
+    assert!(ruled.shares["top1"].unwrap() > bare.shares["top1"].unwrap() - 0.0015, "{ruled:?}");
+    assert!(ruled.log_loss.unwrap() < 1.01 * bare.log_loss.unwrap(), "{ruled:?}");
 }
 
 #[test]
 #[ignore = "needs LENSR_DATA"]
 fn on_vrd_only_a_trained_embedder_teaches_the_rules() {
-    let [none, embedding, untrained] = ["train.logic=none", "train.logic=embedding", "embedder.steps=0"]
-        .map(|setting| trained(&vrd(&["train.labelled=0.01", setting])).evaluation.metrics.bare);
+    let untrained = ["embedder.steps=0", "embedder.examine=false"];
+    let [none, embedding, untrained] = [&["train.logic=none"][..], &["train.logic=embedding"], &untrained]
+        .map(|settings| trained(&vrd(&[&["train.labelled=0.01"], settings].concat())).evaluation.metrics.bare);
     assert!(
         embedding.violations * 10 <= none.violations * 6 && embedding.shares["top5"] >= none.shares["top5"],
         "{none:?} {embedding:?}"

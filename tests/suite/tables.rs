@@ -69,20 +69,20 @@ fn doubtful_tables_are_refused_with_the_place() {
         (CSV.replace(",kind", ",knid"), ["no column `kind`", "`knid`"]),
         (CSV.replace("tame", "coat"), ["train.csv:1:", "two columns"]),
         (CSV[..CSV.len() - 7].to_owned(), ["train.csv:4:", "has 2 fields"]),
-        (CSV.replace("30", "\"1,200\""), ["train.csv:4:", "thousands or decimals"]),
+        (CSV.replace("4.5", "4").replace("30", "\"1,200\""), ["train.csv:4:", "thousands or decimals"]),
         (long.replace("30", "30 kg"), ["train.csv:4:", "`30 kg` in column `Body Weight` is not a number"]),
     ] {
-        assert_mentions(&folder(RULES, "train.csv", text).errors(), &parts);
+        assert_mentions(&folder(&format!("{RULES}model m: mlp for kind;"), "train.csv", text).errors(), &parts);
     }
 }
 
 #[test]
-fn rules_read_columns_and_skip_empty_cells() {
+fn rules_read_columns() {
     let of = |formula: &str| {
         instances(&folder(&format!("{RULES}rule r weight 1: {formula};"), "train.csv", CSV).project(&[]))
     };
     assert_eq!(of("body_weight < 10 -> cat"), [1, 0, 0]);
-    assert_eq!(of("`Body Weight` < 10 or not tame -> cat"), [1, 0, 0]);
+    assert_eq!(of("`Body Weight` < 10 or not tame -> cat"), [1, 1, 0]);
     assert_eq!(of("coat is `long, curly` -> kind is dog"), [0, 1, 0]);
     for tame in ["tame", "tame is yes", "tame == true", "tame > 0", "tame != 0"] {
         assert_eq!(of(&format!("{tame} -> cat")), [1, 0, 1]);
@@ -177,10 +177,13 @@ mod learning {
         let report =
             lines(&folder(rules, "t.csv", "x,a,b\n0,1,0\n0,1,0\n0,1,1\n0,0,0\n"), "train --rules rules.lensr --json")
                 .remove(0);
+        let constant = &report["metrics"]["baselines"]["constant"];
         // The constant ranks all four `a` first (3 true), then all four `b` (1 true), and answers `a`.
-        let expected =
-            json!({ "exact_match": 0.5, "average_precision": (3.0 * 0.75 + 0.5) / 4.0, "f1": 0.75, "violations": 0 });
-        assert_eq!(report["metrics"]["baselines"]["constant"], expected);
+        let expected = json!({ "exact_match": 0.5, "average_precision": (3.0 * 0.75 + 0.5) / 4.0, "f1": 0.75, "log_loss": constant["log_loss"], "violations": 0 });
+        // With half a count added to each side, it gives the commoner answer 0.7.
+        let log_loss = -(0.75 * 0.7_f64.ln() + 0.25 * 0.3_f64.ln());
+        assert!((constant["log_loss"].as_f64().unwrap() - log_loss).abs() < 1e-6);
+        assert_eq!(*constant, expected);
     }
 
     #[test]

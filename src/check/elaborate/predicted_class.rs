@@ -9,12 +9,7 @@ use crate::diagnostic::{Code, Diagnostic};
 
 impl<'a> Elaborator<'a> {
     /// `object`, of the sort `entities`, is being tested against `classes`.
-    pub(super) fn note_predicted_class(
-        &mut self,
-        object: &Resolved<'a>,
-        entities: SortId,
-        classes: &Resolved<'a>,
-    ) {
+    pub(super) fn note_predicted_class(&mut self, object: &Resolved<'a>, entities: SortId, classes: &Resolved<'a>) {
         // Other kinds of data give the same ids to sorts of their own.
         if entities != OBJECT || self.sort_name(entities) != "Object" {
             return;
@@ -25,7 +20,8 @@ impl<'a> Elaborator<'a> {
         let predicted = &predict.name;
         let subject = object.span.text();
         let tested = classes.written.map_or(classes.span, |name| &name.span).text();
-        let message = format!("testing `{subject}` against `{tested}` reads its given class, and not the predicted one");
+        let message =
+            format!("testing `{subject}` against `{tested}` reads its given class, and not the predicted one");
         let help = format!(
             "write `{predicted}({subject}) is {tested}` for the prediction, or `{subject}.class is {tested}` for the \
              given class; in place of a quantifier's `in`, make that a condition of its formula"

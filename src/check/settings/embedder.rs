@@ -10,6 +10,8 @@ pub struct EmbedderSettings {
     pub channels: usize,
     pub steps: usize,
     pub rate: f64,
+    /// Whether the gated form serves only the parts that it gets right.
+    pub examine: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -77,6 +79,7 @@ pub(super) fn read_embedder(mut block: Block) -> EmbedderSettings {
         channels: block.integer("channels", if is_paper { 100 } else { 128 }, 1..=4096),
         steps: block.integer("steps", 1000, 0..=100_000_000),
         rate: block.positive("rate", if is_paper { 0.001 } else { 0.01 }),
+        examine: is_paper || block.flag("examine", true),
     };
     block.finish();
     settings

@@ -145,8 +145,7 @@ impl Form {
                 // A few products cannot describe a wide constraint, so training on one would be wasted.
                 let is_narrow = |part: &Part| part.sizes.len() <= piece_size && gated::world_count(part).is_some();
                 let is_candidate = |&id: &PartId| is_narrow(lesson.catalog.part(id)) && !lesson.is_fuzzy(id);
-                let ids: Vec<_> =
-                    lesson.catalog.part_ids().filter(is_candidate).collect();
+                let ids: Vec<_> = lesson.catalog.part_ids().filter(is_candidate).collect();
                 if ids.is_empty() {
                     return Ok((Form::Skipped, Vec::new()));
                 }

@@ -171,6 +171,7 @@ impl<'a, T: Task> Training<'a, T> {
         progress: &dyn Progress,
     ) -> Result<(Trained, Calibration)> {
         let settings = &self.program.settings.train;
+        checkpoints.drop_if_unfit(|| Ok(self.network(device)?.flat_weights().len()), progress)?;
         let evidence = settings.learn_weights.then(|| self.evidence()).transpose()?;
         let model = &MlpSettings {
             input_dropout: self.model.layers.input_dropout.or(Some(self.task.input_dropout())),

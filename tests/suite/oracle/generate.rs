@@ -9,7 +9,7 @@ use serde_json::json;
 
 pub const CLASSES: [&str; 2] = ["cat", "hat"];
 pub const PREDICATES: [&str; 3] = ["near", "on", "under"];
-const COMPARISONS: [&str; 6] = ["==", "!=", "<", "<=", ">", ">="];
+pub const COMPARISONS: [&str; 6] = ["==", "!=", "<", "<=", ">", ">="];
 
 /// Variables are numbered by how many were in scope when they were bound.
 #[derive(Clone, Debug)]

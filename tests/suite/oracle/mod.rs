@@ -1,5 +1,6 @@
 //! The whole path from source text to answers, against a direct interpreter.
 
+mod empty_cells;
 mod generate;
 mod interpret;
 
@@ -46,7 +47,7 @@ fn compare(seed: u64, scale: f64) -> bool {
     let case = Case::new(seed);
     let sizes = interpret::variable_sizes(&case);
     let worlds = interpret::tuples(&sizes);
-    let costs = interpret::costs(&case, &worlds);
+    let Some(costs) = interpret::costs(&case, &worlds) else { return false };
     let context = format!("\n{}{}", case.program(), case.scene());
     let project = match folder(&case).open(&[]) {
         Ok(project) => project,

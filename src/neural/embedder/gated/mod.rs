@@ -78,8 +78,10 @@ pub fn train(lesson: Lesson, ids: &[PartId], hard_cost: f64, rng: &mut Rng) -> (
     let (slots, leaves) = (course.slots.clone(), numbers(network.table.val().exp()));
     let mut vectors = Vectors { slots, channels: settings.channels, leaves, parts: parts.concat(), served: Vec::new() };
     let seed = rng.random();
-    let is_served =
-        |&row: &usize| examine::is_served(&vectors, row, &course.parts[row], &mut Stream::Embedder.rng_of(seed, row));
+    let is_served = |&row: &usize| {
+        !settings.examine
+            || examine::is_served(&vectors, row, &course.parts[row], &mut Stream::Embedder.rng_of(seed, row))
+    };
     let served: Vec<_> = all.into_par_iter().filter(is_served).collect();
     vectors.served.resize(lesson.catalog.part_ids().len(), None);
     served.into_iter().for_each(|row| vectors.served[ids[row].index()] = Some(row));
