@@ -1,5 +1,6 @@
 //! Problems with rules or data, as values that any front end can present.
 
+mod excerpt;
 mod render;
 mod suggest;
 
@@ -9,6 +10,7 @@ use std::path::Path;
 use serde::{Serialize, Serializer};
 
 use crate::source::Span;
+use excerpt::shortened;
 pub use suggest::{closest, counted, listed};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -126,7 +128,7 @@ impl Diagnostic {
         Self {
             severity: Severity::Error,
             code,
-            message: message.into(),
+            message: shortened(message.into()),
             place: place.into(),
             labels: Vec::new(),
             help: None,
@@ -144,12 +146,12 @@ impl Diagnostic {
     }
 
     pub fn label(mut self, span: &Span, remark: impl Into<String>) -> Self {
-        self.labels.push((span.clone(), remark.into()));
+        self.labels.push((span.clone(), shortened(remark.into())));
         self
     }
 
     pub fn help(mut self, help: impl Into<String>) -> Self {
-        self.help = Some(help.into());
+        self.help = Some(shortened(help.into()));
         self
     }
 

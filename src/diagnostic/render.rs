@@ -5,6 +5,7 @@ use std::fmt::Write;
 use ariadne::{Color, Config, Fmt, IndexType, Label, Report, ReportKind};
 use rustc_hash::FxHashMap;
 
+use super::excerpt::excerpt;
 use super::{Diagnostic, Place, Severity};
 use crate::source::Span;
 
@@ -12,8 +13,8 @@ use crate::source::Span;
 const MOST_ERRORS_OF_A_KIND: usize = 25;
 const MOST_WARNINGS_OF_A_KIND: usize = 5;
 
-/// Longer lines are named but not quoted.
-const LONGEST_QUOTED_LINE: usize = 1000;
+/// If the lines of a place hold more bytes than this, only an excerpt is shown.
+const LONGEST_QUOTATION: usize = 1000;
 
 pub fn render(diagnostics: &[Diagnostic], colour: bool) -> String {
     let mut text = String::new();
@@ -31,8 +32,10 @@ pub fn render(diagnostics: &[Diagnostic], colour: bool) -> String {
         };
         let heading = format!("{word}[{}]", diagnostic.code);
         match &diagnostic.place {
-            Place::Source(span) if is_quotable(span) => text += &with_source(diagnostic, span, &heading, tint, colour),
-            _ => text += &without_source(diagnostic, &heading.fg(colour.then_some(tint)).to_string()),
+            Place::Source(span) if is_quotable(span) && diagnostic.labels.iter().all(|(other, _)| is_short(other)) => {
+                text += &with_source(diagnostic, span, &heading, tint, colour)
+            }
+            _ => text += &with_excerpts(diagnostic, &heading.fg(colour.then_some(tint)).to_string()),
         }
         text.push('\n');
     }
@@ -43,7 +46,14 @@ pub fn render(diagnostics: &[Diagnostic], colour: bool) -> String {
 }
 
 fn is_quotable(span: &Span) -> bool {
-    !span.source.text.is_empty() && span.line_and_column().1 + span.range.len() <= LONGEST_QUOTED_LINE
+    !span.source.text.is_empty() && is_short(span)
+}
+
+fn is_short(span: &Span) -> bool {
+    let text = &span.source.text;
+    let start = text[..span.range.start].rfind('\n').map_or(0, |newline| newline + 1);
+    let end = text[span.range.end..].find('\n').map_or(text.len(), |newline| span.range.end + newline);
+    end - start <= LONGEST_QUOTATION
 }
 
 fn with_source(diagnostic: &Diagnostic, span: &Span, heading: &str, tint: Color, colour: bool) -> String {
@@ -72,15 +82,31 @@ fn with_source(diagnostic: &Diagnostic, span: &Span, heading: &str, tint: Color,
     shown
 }
 
-fn without_source(diagnostic: &Diagnostic, heading: &str) -> String {
+fn with_excerpts(diagnostic: &Diagnostic, heading: &str) -> String {
     let mut text = format!("{heading}: {}\n", diagnostic.message);
     let _ = match (diagnostic.place.file(), diagnostic.place.line_and_column()) {
         (Some(file), Some((line, column))) => writeln!(text, "   at {file}:{line}:{column}"),
         (Some(file), None) if !diagnostic.message.contains(file) => writeln!(text, "   in {file}"),
         _ => Ok(()),
     };
+    if let Place::Source(span) = &diagnostic.place
+        && !span.source.text.is_empty()
+    {
+        let own = diagnostic.labels.iter().find(|(other, _)| other == span);
+        text += &marked(span, own.map_or("here", |(_, remark)| remark));
+        for (other, remark) in diagnostic.labels.iter().filter(|(other, _)| other != span) {
+            let (line, column) = other.line_and_column();
+            let _ = writeln!(text, "   at {}:{line}:{column}", other.source.name);
+            text += &marked(other, remark);
+        }
+    }
     if let Some(help) = &diagnostic.help {
         let _ = writeln!(text, "   Help: {help}");
     }
     text
+}
+
+fn marked(span: &Span, remark: &str) -> String {
+    let [line, marks] = excerpt(span);
+    format!("   │ {line}\n   │ {marks} {remark}\n")
 }

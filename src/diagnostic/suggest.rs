@@ -3,6 +3,11 @@
 /// The candidate that `written` most likely misspells: the first among the nearest, and at most
 /// one edit away for every three letters.
 pub fn closest<S: AsRef<str>>(written: &str, candidates: impl IntoIterator<Item = S>) -> Option<S> {
+    // An edit distance takes quadratic time, and nobody typed a name this long.
+    const LONGEST: usize = 300;
+    if written.len() > LONGEST {
+        return None;
+    }
     let fold = |text: &str| text.to_lowercase().replace(' ', "_");
     let written = fold(written);
     let allowed = (written.chars().count() / 3).clamp(1, 4);

@@ -5,7 +5,7 @@ use std::fs;
 use lensr::diagnostic::{Diagnostic, Place, render};
 use lensr::pipeline::check;
 
-use crate::support::{Folder, repository, request};
+use crate::support::{Folder, assert_mentions, repository, request};
 
 fn programs() -> Vec<std::path::PathBuf> {
     let mut paths: Vec<_> =
@@ -63,4 +63,22 @@ fn no_prefix_or_deletion_of_a_real_program_panics() {
         }
     }
     assert!(rejected > 300);
+}
+
+#[test]
+fn a_huge_line_or_name_is_shown_in_part() {
+    let padding = " ".repeat(400_000);
+    let name = "é".repeat(200_000);
+    for (program, parts) in [
+        (format!("predict y: bool; rule r: whi;{padding}// end"), ["rules.lensr:1:26\n", "rule r: whi;", "   ^^^ "]),
+        (format!("predict y: bool;{padding}rule r: whi; // end"), ["rules.lensr:1:400025\n", "│ … ", "whi; // end\n"]),
+        (format!("predict y: bool; rule r: `{name}`;"), ["rules.lensr:1:26\n", "é…é", "é…\n"]),
+        (format!("predict y: bool;{padding}\npredict y: bool;"), ["rules.lensr:2:9\n", "rules.lensr:1:9\n", "…\n"]),
+    ] {
+        let folder = Folder::with(&[("rules.lensr", &program)]);
+        let diagnostics = check(&request(&folder.path("rules.lensr"), &[]));
+        let text = render(&diagnostics, false);
+        assert!(text.len() < 2000 && serde_json::to_string(&diagnostics).unwrap().len() < 2000, "{}", text.len());
+        assert_mentions(&text, &parts);
+    }
 }
