@@ -4,12 +4,14 @@
 //! on its variable and mention the same variables, and the root mentions all. [`verify`] checks this.
 
 mod arithmetic;
+mod scaled;
 mod semiring;
 mod verify;
 mod write;
 
 pub use arithmetic::{Arithmetic, Gate};
 use num_bigint::BigUint;
+pub use scaled::Scaled;
 pub use semiring::{Lanes, LogSum, MaxSum, Semiring, Shares};
 pub use verify::{Flaw, verify};
 pub use write::Size;
@@ -112,5 +114,11 @@ impl Circuit {
 
     pub fn count_models(&self) -> BigUint {
         Arithmetic::new(self, 0, |_| None).total::<semiring::Count>().into()
+    }
+
+    /// The sum, over the models, of the product of their literals' weights, which are listed by [`Lit::index`].
+    pub fn weighted_count(&self, weights: &[f64]) -> Scaled {
+        let mut values = weights.iter().map(|&weight| Scaled::from(weight)).collect();
+        Arithmetic::new(self, weights.len(), |lit| Some(lit.0)).evaluate(&mut values)
     }
 }

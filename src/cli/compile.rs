@@ -63,8 +63,10 @@ pub fn execute(options: &Compile, terminal: &Terminal) -> Result<()> {
     options.dot.iter().try_for_each(|path| formula.save_dot(&circuit, path))?;
 
     let (models, Size { nodes, edges, unsmoothed_edges }) = (circuit.count_models().to_string(), circuit.size());
+    let weighted_count = formula.weights.as_ref().map(|weights| circuit.weighted_count(weights).to_string());
     let result = json!({
         "models": models,
+        "weighted_count": weighted_count,
         "nodes": nodes,
         "edges": edges,
         "unsmoothed_edges": unsmoothed_edges,
@@ -72,7 +74,8 @@ pub fn execute(options: &Compile, terminal: &Terminal) -> Result<()> {
         "names": formula.names,
     });
     let verdict = if options.verify { "; verified" } else { "" };
+    let weighted = weighted_count.map_or(String::new(), |count| format!(", with a weighted count of {count}"));
     terminal.result(&result, || {
-        format!("{models} models\n{nodes} nodes and {edges} edges ({unsmoothed_edges} before smoothing){verdict}\n")
+        format!("{models} models{weighted}\n{nodes} nodes and {edges} edges ({unsmoothed_edges} before smoothing){verdict}\n")
     })
 }

@@ -1,11 +1,13 @@
 //! Formulas in conjunctive normal form.
 
+mod counting;
 mod dimacs;
 mod gates;
 mod sat;
 
 use std::ops::Not;
 
+pub use counting::parse_weights;
 pub use dimacs::parse_dimacs;
 pub use gates::GateBuilder;
 pub use sat::{Undecided, solve};

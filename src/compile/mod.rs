@@ -9,6 +9,7 @@ mod elimination;
 mod folds;
 mod improve;
 mod order;
+mod satisfy;
 mod search;
 mod share;
 mod simplify;
@@ -19,6 +20,7 @@ mod trials;
 use std::time::Instant;
 
 pub use improve::improve;
+pub use satisfy::satisfy;
 pub use trials::{Trial, try_each};
 
 use crate::circuit::{Circuit, Node};

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::output::write_output;
 use super::project::{Project, Request};
 use crate::circuit::Circuit;
-use crate::cnf::{Cnf, parse_dimacs};
+use crate::cnf::{Cnf, parse_dimacs, parse_weights};
 use crate::compile::{self, Budget, Exhausted};
 use crate::data::{Example, NoEvidence};
 use crate::diagnostic::{Code, Diagnostic, Result, closest};
@@ -22,6 +22,8 @@ pub struct Formula {
     pub cnf: Cnf,
     /// The meaning of the first variables. Any others are helpers, whose values follow from these.
     pub names: Vec<String>,
+    /// Of each literal, if a DIMACS file gives any.
+    pub weights: Option<Vec<f64>>,
 }
 
 impl Formula {
@@ -29,8 +31,9 @@ impl Formula {
         let text = read_text(path).map_err(|error| Diagnostic::io(path, "read", &error))?;
         let mut warnings = Vec::new();
         let cnf = parse_dimacs(path, &text, &mut warnings)?;
+        let weights = parse_weights(path, &text, cnf.variable_count(), &mut warnings)?;
         progress.warn(&warnings);
-        Ok(Self { path: path.to_owned(), cnf, names: Vec::new() })
+        Ok(Self { path: path.to_owned(), cnf, names: Vec::new(), weights })
     }
 
     /// The hard rules on one example, with a variable for each value. They may contradict each other.
@@ -64,7 +67,7 @@ impl Formula {
         names.extend(
             layout.uncertain().iter().map(|fact| format!("{}({})", program.columns[fact.column].name, fact.entity)),
         );
-        Ok(Self { path, cnf, names })
+        Ok(Self { path, cnf, names, weights: None })
     }
 
     pub fn compile(&self, budget: Budget) -> Result<Circuit> {

@@ -1,32 +1,40 @@
 //! Yes-or-no questions about hard rules, answered by SAT once for each distinct part.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::RwLock;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::encode::Encoding;
 use crate::check::program::{Program, RuleId};
-use crate::cnf;
-use crate::compile::{Budget, Trial, try_each};
+use crate::cnf::Cnf;
+use crate::compile::{Budget, Trial, satisfy, try_each};
 use crate::ground::{
     Constraint, Cost, Grounding, Part, Prop, constraints, independent, occurrence, occurrence_for_learning,
 };
 
-/// For all the rules of one part: about ten seconds.
-const TRIAL_EFFORT: u64 = 2_000_000_000;
+/// The solver's steps for one question about one part. A large formula gets more, to read it many times over.
+const EFFORT: u64 = 100_000_000;
+const EFFORT_A_LITERAL: u64 = 200;
 
 /// Remembers its verdicts, and may be shared between threads. Whatever the solver cannot decide
-/// in time is taken to be satisfiable, so a verdict against the rules is always proven.
+/// within its steps is taken to be satisfiable, so a verdict against the rules is always proven.
 pub struct Judge<'p> {
     program: &'p Program,
-    verdicts: RwLock<FxHashMap<Part, bool>>,
+    /// `None` where the solver could not decide.
+    verdicts: RwLock<FxHashMap<Part, Option<bool>>>,
+    undecided: RwLock<BTreeSet<BTreeSet<RuleId>>>,
     breaches: RwLock<FxHashMap<Part, Vec<RuleId>>>,
 }
 
 impl<'p> Judge<'p> {
     pub fn new(program: &'p Program) -> Self {
-        Self { program, verdicts: RwLock::default(), breaches: RwLock::default() }
+        Self { program, verdicts: RwLock::default(), undecided: RwLock::default(), breaches: RwLock::default() }
+    }
+
+    /// The sets of hard rules that [`contradiction`](Self::contradiction) has taken to be satisfiable without proof.
+    pub fn undecided(&self) -> BTreeSet<BTreeSet<RuleId>> {
+        self.undecided.read().expect("no thread panics").clone()
     }
 
     /// Hard rules that no world of the example keeps, though it could without any one of them.
@@ -96,12 +104,27 @@ impl<'p> Judge<'p> {
     }
 
     fn is_satisfiable(&self, group: &[Constraint]) -> bool {
-        // Groups are numbered from the cheapest, so a solver is often not needed.
-        remembered(&self.verdicts, occurrence(group).part, |part| {
-            part.constraints.iter().all(|(prop, _)| prop.holds(&|_| 0))
-                || Encoding::new(part).map_or(true, |encoding| cnf::solve(&encoding.cnf) != Ok(None))
-        })
+        let verdict = remembered(&self.verdicts, occurrence(group).part, decide);
+        if verdict.is_none() {
+            let rules = group.iter().map(|constraint| constraint.rule).collect();
+            self.undecided.write().expect("no thread panics").insert(rules);
+        }
+        verdict.unwrap_or(true)
     }
+}
+
+/// Whether the part is satisfiable, if the solver can tell.
+fn decide(part: &Part) -> Option<bool> {
+    // Groups are numbered from the cheapest, so a solver is often not needed.
+    if part.constraints.iter().all(|(prop, _)| prop.holds(&|_| 0)) {
+        return Some(true);
+    }
+    let cnf = Encoding::new(part).ok()?.cnf;
+    Some(satisfy(&cnf, &[], effort(&cnf)).ok()?.is_some())
+}
+
+fn effort(cnf: &Cnf) -> u64 {
+    EFFORT + EFFORT_A_LITERAL * cnf.literal_count() as u64
 }
 
 /// A rule is there once to be broken, and once more to be kept while others are.
@@ -133,7 +156,7 @@ fn breaches(part: &Part) -> Vec<RuleId> {
         if role == Role::Goal { trial.goals.push(breach) } else { trial.guards.push(!breach) }
     }
     let (rules, trials): (Vec<_>, Vec<_>) = trials.into_iter().unzip();
-    let verdicts = try_each(&cnf, &trials, Budget { effort: TRIAL_EFFORT, ..Budget::UNLIMITED });
+    let verdicts = try_each(&cnf, &trials, Budget { effort: effort(&cnf), ..Budget::UNLIMITED });
     let has_goal = trials.iter().map(|trial| !trial.goals.is_empty());
     let broken = rules.into_iter().zip(verdicts.into_iter().zip(has_goal)).filter(|&(_, both)| both == (true, true));
     broken.map(|(rule, _)| rule).collect()

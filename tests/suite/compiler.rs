@@ -3,13 +3,14 @@
 use std::path::Path;
 
 use lensr::circuit::{Circuit, Flaw, Node, verify};
-use lensr::cnf::{self, Cnf, GateBuilder, Lit, Var, parse_dimacs};
-use lensr::compile::{Budget, Exhausted, Trial, compile, improve, try_each};
+use lensr::cnf::{self, Cnf, GateBuilder, Lit, Var, parse_dimacs, parse_weights};
+use lensr::compile::{Budget, Exhausted, Trial, compile, improve, satisfy, try_each};
+use lensr::diagnostic::render;
 use num_bigint::BigUint;
 use proptest::collection::vec;
 use proptest::prelude::*;
 
-use crate::support::{assert_mentions, cases};
+use crate::support::{Folder, assert_mentions, cases};
 
 fn cnf_of(variables: usize, clauses: impl IntoIterator<Item = Vec<i32>>) -> Cnf {
     let mut cnf = Cnf::new(variables);
@@ -100,10 +101,27 @@ proptest! {
     #[test]
     fn solvers_find_a_model_exactly_when_there_is_one(cnf in cnfs(), weights in vec(-3.0..3.0, 30)) {
         let is_satisfiable = assignments(cnf.variable_count()).any(|assignment| cnf.holds(&assignment));
-        for found in [cnf::solve(&cnf).unwrap(), improve(&cnf, &weights[..2 * cnf.variable_count()], u64::MAX).unwrap()] {
+        for found in [cnf::solve(&cnf).unwrap(), satisfy(&cnf, &[], u64::MAX).unwrap(), improve(&cnf, &weights[..2 * cnf.variable_count()], u64::MAX).unwrap()] {
             prop_assert_eq!(found.is_some(), is_satisfiable);
             prop_assert!(found.is_none_or(|model| cnf.holds(&model)));
         }
+    }
+
+    #[test]
+    fn earlier_preferences_win(cnf in cnfs(), signs in vec(any::<bool>(), 15)) {
+        let preferred: Vec<_> = (0..cnf.variable_count()).map(|at| Var::new(at).lit(signs[at])).collect();
+        let kept = |model: &Vec<bool>| preferred.iter().map(|lit| lit.holds(model)).collect::<Vec<_>>();
+        let best = assignments(cnf.variable_count()).filter(|assignment| cnf.holds(assignment)).max_by_key(kept);
+        prop_assert_eq!(satisfy(&cnf, &preferred, u64::MAX).unwrap(), best);
+    }
+
+    #[test]
+    fn weighted_counts_match_enumeration(cnf in cnfs(), weights in vec(prop_oneof![Just(0.0), -1.0..2.0], 30)) {
+        let weights = &weights[..2 * cnf.variable_count()];
+        let weight = |model: Vec<bool>| (0..model.len()).map(|at| weights[Var::new(at).lit(model[at]).index()]).product::<f64>();
+        let terms: Vec<_> = assignments(cnf.variable_count()).filter(|assignment| cnf.holds(assignment)).map(weight).collect();
+        let found: f64 = compile(&cnf, Budget::UNLIMITED).unwrap().weighted_count(weights).to_string().parse().unwrap();
+        prop_assert!((found - terms.iter().sum::<f64>()).abs() <= 1e-9 * terms.iter().map(|term| term.abs()).sum::<f64>());
     }
 
     #[test]
@@ -236,6 +254,89 @@ fn dimacs_as_it_is_found() {
     ] {
         assert_mentions(&parse(text).unwrap_err().to_string(), &[place, cause]);
     }
+}
+
+/// The weighted count, if there is one, and the warnings; or the error.
+fn counted(text: &str) -> Result<(Option<String>, String), String> {
+    let path = Path::new("f.cnf");
+    let mut warnings = Vec::new();
+    let cnf = parse_dimacs(path, text, &mut warnings).unwrap();
+    let weights = parse_weights(path, text, cnf.variable_count(), &mut warnings).map_err(|error| error.to_string())?;
+    let circuit = compile(&cnf, Budget::UNLIMITED).unwrap();
+    Ok((weights.map(|weights| circuit.weighted_count(&weights).to_string()), render(&warnings, false)))
+}
+
+const WEIGHTED: &str =
+    "c t wmc\np cnf 2 1\nc p weight 1 0.3 0\nc p weight -1 0.7 0\nc p weight 2 0.4 0\nc p weight -2 0.6 0\n1 2 0\n";
+
+#[test]
+fn weights_give_a_weighted_count() {
+    let tiny: String = (1..=400).map(|at| format!("c p weight {at} 5e-4 0\nc p weight -{at} 5e-4 0\n")).collect();
+    for (text, count) in [
+        (WEIGHTED, "0.58"),
+        ("p cnf 3 1\nc p weight 1 1/4 0\n1 2 0", "2.5"),
+        ("p cnf 1 2\nc p weight 1 0.5 0\n1 0 -1 0", "0"),
+        (&format!("p cnf 400 0\n{tiny}"), "1e-1200"),
+        ("p cnf 2001 0\nc p weight 1 0.5", "1.148130695e602"),
+    ] {
+        assert_eq!(counted(text), Ok((Some(count.to_owned()), String::new())));
+    }
+    for (line, cause) in [
+        ("c p weight 3 0.5 0", "`3` is not a literal"),
+        ("c p weight 1 heavy 0", "`heavy`"),
+        ("c p weight 1 1e-400 0", "`1e-400`"),
+        ("c p weight 1 7 0", "the literal -1 needs one too"),
+        ("c p weight 1", "expected `c p weight"),
+    ] {
+        assert_mentions(&counted(&format!("p cnf 2 0\n{line}")).unwrap_err(), &["f.cnf:2:", cause]);
+    }
+}
+
+#[test]
+fn no_request_for_another_count_passes_in_silence() {
+    let with = |lines: &str| counted(&format!("p cnf 4 2\n{lines}\n1 2 0\n3 4 0"));
+    for lines in ["c p show 1 2 0\nc t pmc", "c p show 1 0\nc p show 2 0\nc p weight 1 0.5 0"] {
+        assert_mentions(&with(lines).unwrap_err(), &["f.cnf:2:", "projected count"]);
+    }
+    for (lines, warning) in [
+        ("c ind 1 2 0", "`c ind` is ignored"),
+        ("c p show 1 0\nc t mc", "`c p show` is ignored"),
+        ("w 1 0.3", "weights in this form are ignored"),
+    ] {
+        assert_mentions(&with(lines).unwrap().1, &["f.cnf:2:", warning]);
+    }
+    for lines in ["c p show 1 2 0\nc p show 3 4 0", "c ind is short for independent"] {
+        assert_eq!(with(lines), Ok((None, String::new())));
+    }
+}
+
+#[cfg(all(feature = "cli", feature = "neural"))]
+#[test]
+fn the_command_prints_both_counts() {
+    use crate::commands::{lines, run};
+    let folder = Folder::with(&[("f.cnf", WEIGHTED)]);
+    assert_mentions(&run(&folder, "compile f.cnf").output, &["3 models, with a weighted count of 0.58\n"]);
+    assert_eq!(lines(&folder, "compile f.cnf --json")[0]["weighted_count"], "0.58");
+}
+
+#[test]
+fn check_says_when_it_cannot_decide_whether_hard_rules_can_hold() {
+    let seating = |guests: usize, seats: usize| {
+        let program = format!(
+            "sort Guest = {{ 0..{guests} }}; sort Seat = {{ 0..{seats} }}; predict seat(Guest): one of Seat;
+             rule apart: forall a, b: a != b -> seat(a) != seat(b);"
+        );
+        Folder::with(&[("rules.lensr", &program)])
+    };
+    assert_mentions(&seating(7, 6).errors(), &["the hard rule `apart` cannot hold"]);
+    assert!(seating(30, 30).project(&[]).warnings.is_empty());
+    let warnings = seating(14, 13).project(&[]).warnings;
+    assert_mentions(&render(&warnings, false), &["could not decide whether the hard rule `apart` can hold"]);
+
+    let program = "sort Guest = { 0..14 }; sort Seat = { 0..13 }; predict sits(Guest, Seat): bool;
+                   rule seated: forall g: exists s: sits(g, s); rule alone: forall s: count(g: sits(g, s)) <= 1;";
+    let warnings = Folder::with(&[("rules.lensr", program)]).project(&[]).warnings;
+    assert_mentions(&render(&warnings, false), &["could not decide whether the hard rules `seated` and `alone`"]);
 }
 
 /// Counts the models of a c2d file, assuming that it is smooth, as other readers do.

@@ -1,5 +1,6 @@
 //! What the checks of logic tell the user.
 
+use std::collections::BTreeSet;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::Signs;
@@ -46,6 +47,21 @@ pub fn contradiction(grounder: &Grounder, rules: &[RuleId], example: &dyn Exampl
         error = error.label(span, format!("it is false when {}", binding.collect::<Vec<_>>().join(" and ")));
     }
     error
+}
+
+/// For hard rules that the solver could neither satisfy nor refute.
+pub(super) fn undecided(program: &Program, ids: &BTreeSet<RuleId>) -> Diagnostic {
+    let rules: Vec<_> = ids.iter().map(|&id| &program.rules[id]).collect();
+    let names = listed(rules.iter().map(|rule| &rule.name), "and");
+    let shown = rules.iter().rfind(|rule| !rule.span.source.is_standard()).unwrap_or(&rules[0]);
+    let subject = if rules.len() == 1 { "rule" } else { "rules" };
+    Diagnostic::warning(
+        Code::Limit,
+        &shown.span,
+        format!("could not decide whether the hard {subject} {names} can hold"),
+    )
+    .label(&shown.span, "the solver reached its limit with neither a solution nor a contradiction")
+    .help("try the rules on smaller sorts, or give them weights")
 }
 
 /// Says why no world breaks a rule.

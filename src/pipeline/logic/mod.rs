@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use indexmap::IndexMap;
 pub(super) use messages::contradiction;
-use messages::idle_rule;
+use messages::{idle_rule, undecided};
 use rayon::prelude::*;
 
 use super::parallel::first_error;
@@ -99,6 +99,7 @@ pub fn check(program: &Program, examples: &[&dyn Example]) -> Vec<Diagnostic> {
             is_named[id.index()] = true;
         }
     }
+    warnings.extend(judge.undecided().iter().map(|rules| undecided(program, rules)));
     warnings
 }
 
