@@ -16,15 +16,15 @@ use crate::pipeline::{self, EntailSettings};
 use crate::report;
 
 const EMBEDDERS: &[(&str, Option<GraphNetwork>)] =
-    &[("gated", None), ("gcn", Some(GraphNetwork::Gcn)), ("treelstm", Some(GraphNetwork::TreeLstm))];
+    &[("moments", None), ("gcn", Some(GraphNetwork::Gcn)), ("treelstm", Some(GraphNetwork::TreeLstm)), ("gated", None)];
 
 #[derive(Args)]
 pub struct Entail {
     /// One formula on each line, such as `Or(And(a, b), Not(c))`
     #[arg(value_name = "FORMULAS")]
     path: PathBuf,
-    /// In `gated`, AND multiplies and OR adds; the others are the LENSR paper's
-    #[arg(long, default_value = "gated", value_parser = one_of(EMBEDDERS))]
+    /// `moments` (also accepted as `gated`) is a fixed vector of exact parity moments; the others are the LENSR paper's
+    #[arg(long, default_value = "moments", value_parser = one_of(EMBEDDERS))]
     embedder: std::option::Option<GraphNetwork>,
     /// The form of the formulas that `gcn` and `treelstm` read
     #[arg(long, default_value = "ddnnf", value_parser = one_of(Shape::NAMES))]
@@ -35,7 +35,7 @@ pub struct Entail {
     /// Add the semantic regulariser to the loss of `gcn` (SR), with this weight [paper: 0.1]
     #[arg(long, value_name = "WEIGHT", default_value_t = 0.0, value_parser = weight)]
     regulariser: f64,
-    /// The size of an embedding [default: 256 for `gated`, else 100]
+    /// The size of an embedding [default: 256 for `moments`, else 100]
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(2..=4096))]
     channels: Option<u16>,
     /// How long `gcn` and `treelstm` are trained

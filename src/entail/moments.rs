@@ -1,4 +1,4 @@
-//! The gate-aware embedding of a formula: leaves are vectors, AND multiplies and OR adds.
+//! A fixed vector for a formula: the exact parity moments of its models. Nothing in it is trained.
 //!
 //! In each channel a false literal is −1 if its variable belongs to that channel's set, and every
 //! other leaf is 1. On a d-DNNF the root is then the sum, over all models, of that set's parity.
@@ -38,6 +38,12 @@ impl Moments {
         let models = vector[0];
         vector[1..].iter_mut().for_each(|sum| *sum /= models);
         Some(Self { sets, vector, variables })
+    }
+
+    /// Whether every set of variables has a channel. The vector then determines the formula, and
+    /// [`evidence`](Self::evidence) holds the very answer that a classifier is asked for.
+    pub fn are_complete(variables: usize, channels: usize) -> bool {
+        variables <= channels.ilog2() as usize
     }
 
     /// q(assignment), the AND of its literals.
@@ -104,7 +110,7 @@ impl Moments {
 /// blocks of variables are kept, since a covariance with scattered gaps may have no inverse.
 fn sets(variables: usize, channels: usize) -> Option<Vec<Vec<usize>>> {
     let singles = std::iter::once(Vec::new()).chain((0..variables).map(|variable| vec![variable]));
-    if variables <= channels.ilog2() as usize {
+    if Moments::are_complete(variables, channels) {
         let members = |bits: usize| (0..variables).filter(|variable| bits >> variable & 1 == 1).collect();
         return Some(
             singles.chain((0..1_usize << variables).filter(|bits| bits.count_ones() > 1).map(members)).collect(),

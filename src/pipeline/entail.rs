@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use super::Stopwatch;
 use super::parallel::first_error;
-use crate::check::settings::{PaperSettings, Shape};
+use crate::check::settings::{GraphNetwork, PaperSettings, Shape};
 use crate::diagnostic::{Code, Diagnostic, Place, Result, counted};
 use crate::entail::{EVIDENCE, MARGINAL_EVIDENCE, Moments, Problem, Violating, parse_formulas};
 use crate::neural::Device;
@@ -27,7 +27,7 @@ const BASELINE_STEPS: usize = 500;
 
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct EntailSettings {
-    /// `None` for the gate-aware embedder.
+    /// `None` for the fixed vector of parity moments.
     pub paper: Option<PaperSettings>,
     pub channels: usize,
     /// Of training one of the paper's embedders.
@@ -38,8 +38,12 @@ pub struct EntailSettings {
 
 #[derive(Clone, Debug, Serialize)]
 pub struct EntailReport {
+    /// `moments`, in which only the classifier is trained, or `gcn` or `treelstm`.
+    pub method: &'static str,
     /// On the held-out formulas.
     pub accuracy: f64,
+    /// The share of the held-out assignments for which one of the classifier's inputs is the answer.
+    pub true_by_construction: f64,
     pub baselines: IndexMap<&'static str, f64>,
     /// How many were trained on, held out, and left out as repeats or as always true or false.
     pub formulas: IndexMap<&'static str, usize>,
@@ -111,11 +115,22 @@ pub fn entail(path: &Path, settings: EntailSettings, device: &Device, progress: 
             assignments.iter().map(|values| moments.distance(values)).collect()
         }
     });
+    let assignments = |problem: &Problem| 2 * problem.pairs.len();
+    let held_out_assignments: usize = problems[..held_out].iter().map(assignments).sum();
+    let is_given_away =
+        |problem: &&Problem| embedder.is_none() && Moments::are_complete(problem.formula.variables.len(), channels);
+    let given_away: usize = problems[..held_out].iter().filter(is_given_away).map(assignments).sum();
     Ok(EntailReport {
+        method: match settings.paper.map(|paper| paper.network) {
+            None => "moments",
+            Some(GraphNetwork::Gcn) => "gcn",
+            Some(GraphNetwork::TreeLstm) => "treelstm",
+        },
         accuracy,
+        true_by_construction: given_away as f64 / held_out_assignments as f64,
         baselines: [("constant", 0.5), ("literal_marginals", marginals)].into(),
         formulas: [("train", problems.len() - held_out), ("held_out", held_out), ("skipped", skipped)].into(),
-        held_out_assignments: problems[..held_out].iter().map(|problem| 2 * problem.pairs.len()).sum(),
+        held_out_assignments,
         distance_by_flips,
         losses,
         device: device.name,

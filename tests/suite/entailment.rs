@@ -45,7 +45,7 @@ fn all_three_graphs_and_the_drawn_assignments_agree_with_the_formula() {
 }
 
 #[test]
-fn the_gated_vector_holds_the_moments_of_the_models() {
+fn the_fixed_vector_holds_the_moments_of_the_models() {
     for text in generate(Family::Clauses(12..=12), 10, 2).take(5) {
         let problem = problem(&text, Shape::General);
         let size = problem.formula.variables.len();
@@ -72,7 +72,7 @@ fn mistakes_are_placed() {
 
 #[cfg(all(feature = "cli", feature = "neural"))]
 #[test]
-fn each_embedder_learns_and_the_default_is_best() {
+fn each_method_learns_and_a_score_that_is_given_away_is_marked() {
     use crate::commands::{lines, run};
     let folder = crate::support::Folder::with(&[]);
     folder.write("f.txt", run(&folder, "formulas --count 400 --variables 4 --depth 3").output);
@@ -80,11 +80,16 @@ fn each_embedder_learns_and_the_default_is_best() {
     assert!(report["accuracy"] == 1.0 && report["baselines"]["literal_marginals"].as_f64() < Some(1.0), "{report}");
     assert!(report["distance_by_flips"]["0"].as_f64() < report["distance_by_flips"]["1"].as_f64());
     assert_eq!(std::fs::read_to_string(folder.path("plots.html")).unwrap().matches("<polyline").count(), 2);
+    assert!(report["method"] == "moments" && report["true_by_construction"] == 1.0, "{report}");
+    assert_mentions(&std::fs::read_to_string(folder.path("plots.html")).unwrap(), &["(true by construction)"]);
+    let narrower = run(&folder, "entail f.txt --embedder gated --channels 8").output;
+    assert_mentions(&narrower, &["parity moments (partly true by construction)", "up to 3 variables"]);
     for embedder in ["gcn --graph general", "gcn --graph cnf --heterogeneous", "gcn --regulariser 0.001", "treelstm"] {
         let report =
             lines(&folder, &format!("entail f.txt --json --steps 300 --violating random --embedder {embedder}"))
                 .remove(0);
         assert!(report["accuracy"].as_f64() > Some(0.7), "{embedder}: {report}");
+        assert_eq!(report["true_by_construction"], 0.0);
     }
     assert_eq!(run(&folder, "entail f.txt --heterogeneous").status, 2);
     assert_mentions(&run(&folder, "entail f.txt --channels 3").errors, &["f.txt:", "--channels"]);
