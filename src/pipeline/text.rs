@@ -1,9 +1,11 @@
 //! A text project's corpus, and how its rules will be summed.
 
-use crate::check::program::Program;
+use std::path::Path;
+
+use crate::check::program::{Program, Term};
 use crate::check::settings::LdaSettings;
 use crate::data::text::logiclda::Extras;
-use crate::data::text::{Field, Texts, WORD};
+use crate::data::text::{Field, LABEL_OF, Splitting, Texts, WORD};
 use crate::diagnostic::{Code, Diagnostic, Result, closest};
 use crate::topics::{Corpus, Knowledge, Lexicon, Planning, RulePlan};
 
@@ -19,7 +21,7 @@ pub struct TextData {
 
 impl TextData {
     pub fn lexicon(&self, program: &Program) -> Lexicon {
-        Lexicon::new(program, &self.common, |word| self.train.spellings.contains(word))
+        Lexicon::new(program, &self.common, Splitting::LATEST, |word| self.train.spellings.contains(word))
     }
 
     /// Plans the rules on the whole training file, and warns of words that it lacks and rules that do nothing.
@@ -27,7 +29,15 @@ impl TextData {
         if program.predicts.is_empty() {
             return Ok(Vec::new());
         }
-        let corpus = whole(&self.train, &self.lexicon(program), &self.fields);
+        if let Some(data) = &program.settings.data {
+            let files = [data.train.as_ref(), data.test.as_ref().or(data.valid.as_ref())];
+            for (texts, (name, _)) in [&self.train].into_iter().chain(&self.held_out).zip(files.into_iter().flatten()) {
+                require_readable(program, texts, &self.fields, Path::new(name))?;
+            }
+        }
+        let lexicon = self.lexicon(program);
+        warnings.extend(dropped_signs(program, &lexicon));
+        let corpus = whole(&self.train, &lexicon, &self.fields);
         let present = corpus.present(program.sorts[WORD].size());
         for (value, span) in program.named_words.iter().filter(|(value, _)| !present.contains(*value as usize)) {
             let word = &program.sorts[WORD].names()[*value as usize];
@@ -44,11 +54,47 @@ impl TextData {
     }
 }
 
+/// Warns of each name such as `.net` that stands for other words than it seems to.
+fn dropped_signs(program: &Program, lexicon: &Lexicon) -> Vec<Diagnostic> {
+    let mut warnings = Vec::new();
+    for ((value, span), (_, words)) in program.named_words.iter().zip(&lexicon.named) {
+        let name = &program.sorts[WORD].names()[*value as usize];
+        let is_lost = |sign: char| sign.is_ascii_punctuation() && !words.iter().any(|word| word.contains(sign));
+        if !words.is_empty() && (name.starts_with(is_lost) || name.ends_with(is_lost)) {
+            let message =
+                format!("`{name}` matches every `{}`, since words are read without such signs", words.join(" "));
+            warnings.push(Diagnostic::warning(Code::AmbiguousName, span, message));
+        }
+    }
+    warnings
+}
+
+/// Whether some rule reads the field at this place among the documents' fields.
+pub(super) fn is_read(program: &Program, field: usize) -> bool {
+    let formulas = program.rules.iter().flat_map(|rule| rule.formula.restrictions.iter().chain([&rule.formula.body]));
+    let mut terms = formulas.flat_map(|formula| formula.reads().partial);
+    terms.any(|term| matches!(term, Term::Fact(fact) if fact.column.index() == LABEL_OF.index() + field))
+}
+
+/// Checks the values of each field that a rule reads. `path` is where `texts` came from.
+pub(super) fn require_readable(program: &Program, texts: &Texts, fields: &[Field], path: &Path) -> Result<()> {
+    let mut read = fields.iter().enumerate().filter(|&(at, _)| is_read(program, at));
+    read.try_for_each(|(_, field)| texts.require_readable(field, path))
+}
+
 pub(super) fn whole(texts: &Texts, lexicon: &Lexicon, fields: &[Field]) -> Corpus {
     Corpus::new(texts, &(0..texts.documents.len()).collect::<Vec<_>>(), lexicon, fields)
 }
 
 pub(super) fn knowledge<'a>(program: &'a Program, corpus: &'a Corpus) -> Result<Knowledge<'a>> {
+    Knowledge::new(program, corpus, planning(program))
+}
+
+pub(super) fn held_out_knowledge<'a>(program: &'a Program, corpus: &'a Corpus) -> Result<Knowledge<'a>> {
+    Knowledge::of_held_out(program, corpus, planning(program))
+}
+
+fn planning(program: &Program) -> Planning {
     let most_instances = program.settings.lda().map_or(LdaSettings::INSTANCES, |lda| lda.instances);
-    Knowledge::new(program, corpus, Planning { may_lift: true, most_instances })
+    Planning { may_lift: true, most_instances }
 }

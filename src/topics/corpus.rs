@@ -6,8 +6,11 @@ use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
 
 use crate::check::program::Program;
-use crate::data::text::{self, Field, Texts, WORD};
+use crate::data::text::{Document, Field, Splitting, Texts, WORD};
 use crate::values::ValueSet;
+
+/// Categories that training never saw are numbered from here, beyond every sort.
+const FIRST_UNSEEN: usize = 1 << 30;
 
 /// How near two tokens are, nearest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -30,10 +33,15 @@ pub struct Lexicon {
 
 impl Lexicon {
     /// A word that a rule names joins `common` if `is_known` says that the corpus has it.
-    pub fn new(program: &Program, common: &[String], is_known: impl Fn(&str) -> bool) -> Self {
+    pub fn new(program: &Program, common: &[String], splitting: Splitting, is_known: impl Fn(&str) -> bool) -> Self {
         let (sort, mut words): (_, IndexSet<_>) = (&program.sorts[WORD], common.iter().cloned().collect());
         let split = |name: &str| {
-            if name.starts_with('#') { name.split(' ').map(str::to_owned).collect() } else { text::phrase(name) }
+            // LogicLDA's words are `#0`, `#1` and so on. Models of the older splitting took any `#` for one.
+            let is_number = |rest: &str| splitting == Splitting::Unicode || rest.starts_with(char::is_numeric);
+            match name.strip_prefix('#').is_some_and(is_number) {
+                true => name.split(' ').map(str::to_owned).collect(),
+                false => splitting.phrase(name),
+            }
         };
         let named: Vec<_> =
             program.named_words.iter().map(|(value, _)| (*value, split(&sort.names()[*value as usize]))).collect();
@@ -53,6 +61,8 @@ pub struct Corpus {
     starts: [Vec<u32>; 2],
     /// For each document, the value of each field, or NaN.
     pub fields: Vec<Vec<f64>>,
+    /// The categories that training never saw.
+    unseen: IndexSet<String>,
     values: Vec<Option<u32>>,
     /// For a token in a phrase, or one whose word a rule spells differently, those further values.
     aliases: FxHashMap<u32, Vec<u32>>,
@@ -97,9 +107,24 @@ impl Corpus {
                 }
             }
             corpus.starts[1].push(corpus.words.len() as u32);
-            corpus.fields.push(fields.iter().map(|field| field.value(&texts.documents[document])).collect());
+            let values = fields.iter().map(|field| corpus.field_value(field, &texts.documents[document])).collect();
+            corpus.fields.push(values);
         }
         corpus
+    }
+
+    /// A category that training never saw is not missing: it differs from all that a rule can name.
+    fn field_value(&mut self, field: &Field, document: &Document) -> f64 {
+        let known = field.value(document);
+        match document.fields.get(&field.name).filter(|_| known.is_nan() && field.categories.is_some()) {
+            Some(text) => (FIRST_UNSEEN + self.unseen.insert_full(text.clone()).0) as f64,
+            None => known,
+        }
+    }
+
+    /// The number that a category spells, if training never saw it.
+    pub fn unseen_number(&self, value: u32) -> Option<f64> {
+        self.unseen.get_index((value as usize).checked_sub(FIRST_UNSEEN)?)?.parse().ok()
     }
 
     /// The words of `tokens`, in the same documents, with no evidence about them.

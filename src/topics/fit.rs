@@ -3,11 +3,11 @@
 use super::Topic;
 use super::corpus::Corpus;
 use super::estimate::{Counts, Priors};
-use super::infer::{Sampler, ascend, mir, walk_and_estimate};
+use super::infer::{Obstacle, Sampler, ascend, mir, repair, walk_and_estimate};
 use super::plan::{Knowledge, Planning, State};
 use crate::check::program::Program;
 use crate::check::settings::{Inference, LdaSettings};
-use crate::diagnostic::{Code, Diagnostic, Result};
+use crate::diagnostic::{Code, Diagnostic, Result, counted, listed};
 use crate::progress::Progress;
 
 /// The last sweeps are averaged, which steadies φ and θ at almost no cost.
@@ -22,11 +22,13 @@ pub struct Fitted {
     pub topics: Vec<Topic>,
     /// Of the last state, or a mean over the last states of a chain.
     pub counts: Counts,
+    /// Why the topics may break a hard rule.
+    obstacle: Option<Obstacle>,
 }
 
 impl Fitted {
     fn of(corpus: &Corpus, priors: &Priors, topics: Vec<Topic>) -> Self {
-        Self { counts: Counts::of(corpus, priors, &topics), topics }
+        Self { counts: Counts::of(corpus, priors, &topics), topics, obstacle: None }
     }
 
     pub fn by_sampling(mut sampler: Sampler, priors: &Priors, sweeps: usize, progress: &dyn Progress) -> Self {
@@ -34,17 +36,23 @@ impl Fitted {
         // A power of two, so that the shares add up without rounding.
         let (mut counts, averaged) =
             (Counts::zero(corpus, priors), 1 << (sweeps / 2).clamp(1, AVERAGED_SWEEPS).ilog2());
+        let mut obstacle = None;
         for remaining in (0..sweeps).rev() {
+            // By halfway sampling has mended what it can, and no sweep has been averaged yet.
+            if remaining == (sweeps - 1) / 2 {
+                obstacle = sampler.keep_hard_rules().err();
+            }
             sampler.sweep();
             if remaining < averaged {
                 counts.add(corpus, priors, &sampler.state().topics(), (averaged as f32).recip());
             }
             progress.advance(1);
         }
-        Self { topics: sampler.state().topics(), counts }
+        Self { topics: sampler.state().topics(), counts, obstacle }
     }
 
-    /// `knowledge` holds the rules of `program`, lifted where they can be.
+    /// `knowledge` holds the rules of `program`, lifted where they can be. The caller must still ask
+    /// [`keeping_hard_rules`](Self::keeping_hard_rules).
     pub fn new(
         program: &Program,
         settings: &LdaSettings,
@@ -64,24 +72,33 @@ impl Fitted {
         let sampled = Self::by_sampling(sampler, priors, settings.sweeps, progress);
         let grounded =
             || Knowledge::new(program, corpus, Planning { may_lift: false, most_instances: settings.instances });
-        let mut topics = match settings.inference {
-            _ if settings.rounds == 0 => return sampled.keeping_hard_rules(program, knowledge),
-            Inference::Gibbs => return sampled.keeping_hard_rules(program, knowledge),
+        let ascended = |topics: &[Topic], rounds: usize| {
+            let state = State::of(knowledge, topics);
+            ascend(&state, priors, rounds, progress);
+            state.topics()
+        };
+        let has_hard_rules = program.rules.iter().any(|rule| rule.is_hard());
+        let topics = match settings.inference {
+            Inference::Gibbs => return Ok(sampled),
+            _ if settings.rounds == 0 && (starting.is_none() || !has_hard_rules) => return Ok(sampled),
+            _ if settings.rounds == 0 => sampled.topics,
             Inference::Ascent => {
-                let state = State::of(knowledge, &sampled.topics);
-                ascend(&state, priors, settings.rounds, progress);
-                state.topics()
+                let topics = ascended(&sampled.topics, settings.rounds);
+                return Ok(Self { obstacle: sampled.obstacle, ..Self::of(corpus, priors, topics) });
             }
             Inference::Mir => mir(&grounded()?, priors, &sampled.topics, effort, seed, progress),
             Inference::WalkSat => walk_and_estimate(&grounded()?, priors, &sampled.topics, effort, seed, progress),
         };
-        // The paper's methods know no hard rules, so lifted ascent mends what they leave broken.
-        if program.rules.iter().any(|rule| rule.is_hard()) && starting.is_some() {
-            let state = State::of(knowledge, &topics);
-            ascend(&state, priors, MENDING_ROUNDS, progress);
-            topics = state.topics();
+        if !has_hard_rules {
+            return Ok(Self::of(corpus, priors, topics));
         }
-        Self::of(corpus, priors, topics).keeping_hard_rules(program, knowledge)
+        // The paper's methods know no hard rules, so lifted ascent mends what they leave broken, and a solver the rest.
+        let topics = ascended(&topics, MENDING_ROUNDS);
+        Ok(match repair(knowledge, topics.clone()) {
+            Ok(repaired) if repaired == topics => Self::of(corpus, priors, repaired),
+            Ok(repaired) => Self::of(corpus, priors, ascended(&repaired, MENDING_ROUNDS)),
+            Err(obstacle) => Self { obstacle: Some(obstacle), ..Self::of(corpus, priors, topics) },
+        })
     }
 
     /// Topics for new documents, given a trained model's topic-word counts. Only their θ is of use.
@@ -94,23 +111,48 @@ impl Fitted {
         )
     }
 
-    pub fn keeping_hard_rules(self, program: &Program, knowledge: &Knowledge) -> Result<Self> {
-        let violations = if program.rules.iter().any(|rule| rule.is_hard()) {
-            State::of(knowledge, &self.topics).violations()
-        } else {
-            Vec::new()
-        };
+    /// An error if a hard rule is broken. `id` names a document of the corpus, given its place.
+    pub fn keeping_hard_rules<'i>(
+        self,
+        program: &Program,
+        knowledge: &Knowledge,
+        id: impl Fn(usize) -> &'i str,
+    ) -> Result<Self> {
+        if let Some(Obstacle::Contradiction { rules, documents }) = &self.obstacle {
+            let rules: Vec<_> = rules.iter().map(|&rule| &program.rules[rule]).collect();
+            let names = listed(rules.iter().map(|rule| &rule.name), "and");
+            let problem = match rules.len() {
+                1 => format!("the hard rule {names} cannot hold"),
+                _ => format!("the hard rules {names} contradict each other"),
+            };
+            let place = match documents.first().map(|&first| id(first)) {
+                Some(only) if documents.len() == 1 => format!("document `{only}`"),
+                Some(first) => format!("document `{first}` with {}", counted(documents.len() - 1, "other")),
+                None => "this corpus".to_owned(),
+            };
+            let error =
+                Diagnostic::error(Code::Contradiction, &rules[rules.len() - 1].span, format!("{problem} in {place}"))
+                    .help("change a rule, or give it a weight");
+            return Err(rules
+                .iter()
+                .fold(error, |error, rule| error.label(&rule.span, "part of the contradiction"))
+                .into());
+        }
+        if knowledge.hard_rules.is_empty() {
+            return Ok(self);
+        }
+        let violations = State::of(knowledge, &self.topics).violations();
         let Some((rule, broken)) =
             program.rules.iter().zip(violations).find(|(rule, broken)| rule.is_hard() && *broken > 0.0)
         else {
             return Ok(self);
         };
         let message = format!(
-            "no topics were found that keep the hard rule `{}`: {broken} of its instances stay broken",
+            "the search for topics that keep the hard rule `{}` reached its limit: {broken} of its instances stay broken",
             rule.name
         );
-        Err(Diagnostic::error(Code::Contradiction, &rule.span, message)
-            .help("it may contradict another hard rule; give one of them a weight")
+        Err(Diagnostic::error(Code::Limit, &rule.span, message)
+            .help("it may be possible to keep; give it a weight")
             .into())
     }
 

@@ -1,9 +1,11 @@
 //! Evaluates a rule directly on a corpus, for one binding at a time.
 //!
 //! Truth is a degree in product logic. With every topic fixed it is exactly 0 or 1; with a
-//! distribution for each token it is the relaxation that Mir climbs.
+//! distribution for each token it is the relaxation that Mir climbs. The rule is first made
+//! two-valued, so a term that does not exist is only ever read by its guard.
 
 use super::corpus::{Corpus, Level};
+use super::unknowns::{true_if_unknown, two_valued};
 use crate::check::program::{Counted, Fact, Formula, Number, Predicted, Program, Quantified, Rule, Slot, Term};
 use crate::data::text::{DOCUMENT, DOCUMENT_OF, LABEL_OF, SENTENCE, SENTENCE_OF, TOKEN, WORD_OF};
 use crate::ground::deciders;
@@ -40,30 +42,32 @@ impl<F: Fn(usize) -> usize> Topics for Fixed<F> {
 }
 
 /// One variable of a quantifier, and where its values come from.
-pub struct Step<'a> {
+#[derive(Clone)]
+pub struct Step {
     pub slot: Slot,
-    /// Evidence skips the binding unless the token lies in the group that this term names.
-    within: Option<(Level, &'a Term)>,
+    within: Option<Within>,
     /// The values that evidence about this variable alone lets through.
     candidates: Vec<u32>,
     /// Evidence that skips the binding when it has the value beside it.
-    skips: Vec<(&'a Formula, bool)>,
-    /// Terms that may not exist: neighbours, and the fields of documents.
-    guards: Vec<Term>,
+    skips: Vec<(Formula, bool)>,
 }
 
-impl Step<'_> {
-    pub fn guards(&self) -> &[Term] {
-        &self.guards
-    }
+/// Evidence skips the binding unless the token lies in the group that a term names.
+#[derive(Clone)]
+struct Within {
+    level: Level,
+    group: Term,
+    /// Whether every token passes, and not none, when the term does not exist.
+    is_open_if_missing: bool,
 }
 
+#[derive(Clone)]
 pub struct Interpreter<'a> {
     pub corpus: &'a Corpus,
-    pub rule: &'a Rule,
+    pub rule: Rule,
     pub topic_count: usize,
     /// By the index of the quantifier.
-    pub steps: Vec<Vec<Step<'a>>>,
+    pub steps: Vec<Vec<Step>>,
 }
 
 /// The level of the group that `term` names, if it is a token's own or a variable's.
@@ -80,38 +84,42 @@ pub fn grouping(term: &Term) -> Option<(Level, Slot)> {
     }
 }
 
+impl Within {
+    /// The narrowest group that `skips` confine a token to, given the variables that are bound before it.
+    fn find(skips: &[(&Formula, bool)], slot: Slot, bound: &[Slot]) -> Option<Self> {
+        let confine = |own: &Term, group: &Term, is_open_if_missing: bool| {
+            let (level, token) = grouping(own)?;
+            let is_known = group.slots().iter().all(|slot| bound.contains(slot));
+            (token == slot && is_known).then(|| Self { level, group: group.clone(), is_open_if_missing })
+        };
+        let required = skips.iter().filter(|(_, skipping)| !skipping);
+        let groups = required.flat_map(|&(formula, _)| {
+            let guarded = true_if_unknown(formula);
+            let Formula::Equal(left, right) = guarded.unwrap_or(formula) else { return [None, None] };
+            [confine(left, right, guarded.is_some()), confine(right, left, guarded.is_some())]
+        });
+        groups.flatten().min_by_key(|within| within.level)
+    }
+}
+
 impl<'a> Interpreter<'a> {
-    pub fn new(program: &Program, corpus: &'a Corpus, rule: &'a Rule) -> Self {
-        let mut this = Self { corpus, rule, topic_count: program.predicts[0].values.len(), steps: Vec::new() };
+    /// `None` if the rule grows too large when it is made two-valued.
+    pub fn new(program: &Program, corpus: &'a Corpus, rule: &Rule) -> Option<Self> {
+        let rule = two_valued(rule)?;
+        let mut this =
+            Self { corpus, rule: rule.clone(), topic_count: program.predicts[0].values.len(), steps: Vec::new() };
         this.steps.resize_with(rule.formula.index + 1, Vec::new);
         for (quantified, is_forall, mut bound) in rule.quantifiers() {
             let mut skips: Vec<_> = quantified.restrictions.iter().map(|restriction| (restriction, false)).collect();
             deciders(&quantified.body, is_forall, &mut skips);
-            let mut guards: Vec<_> = quantified
-                .restrictions
-                .iter()
-                .chain([&quantified.body])
-                .flat_map(|formula| formula.reads().partial)
-                .collect();
-            guards.retain(|term| !term.slots().iter().all(|slot| bound.contains(slot)));
             for &slot in &quantified.slots {
-                let is_known = |term: &Term| term.slots().iter().all(|slot| bound.contains(slot));
                 let sort = rule.variables[slot].sort;
-                let within = skips.iter().flat_map(|&(formula, value)| match (formula, value) {
-                    (Formula::Equal(left, right), false) if sort == TOKEN => vec![(left, right), (right, left)],
-                    _ => Vec::new(),
-                });
-                let within = within
-                    .filter_map(|(own, other)| {
-                        Some((grouping(own).filter(|&(_, of)| of == slot && is_known(other))?.0, other))
-                    })
-                    .min_by_key(|&(level, _)| level);
+                let within = Within::find(&skips, slot, &bound).filter(|_| sort == TOKEN);
                 bound.push(slot);
                 let skips: Vec<_> = skips
                     .extract_if(.., |(formula, _)| formula.reads().slots.iter().all(|slot| bound.contains(slot)))
+                    .map(|(formula, skipping)| (formula.clone(), skipping))
                     .collect();
-                let guards =
-                    guards.extract_if(.., |term| term.slots().iter().all(|slot| bound.contains(slot))).collect();
                 let size = match sort {
                     TOKEN => corpus.len(),
                     SENTENCE => corpus.group_count(Level::Sentence),
@@ -125,19 +133,23 @@ impl<'a> Interpreter<'a> {
                 let mut binding = vec![0; rule.variables.len()];
                 let candidates = (0..size as u32).filter(|&value| {
                     binding[slot.index()] = value;
-                    own.iter().all(|&&(formula, skipping)| this.evidence(formula, &mut binding) != skipping)
+                    own.iter().all(|(formula, skipping)| this.evidence(formula, &mut binding) != *skipping)
                 });
                 let candidates = candidates.collect();
-                this.steps[quantified.index].push(Step { slot, within, candidates, skips, guards });
+                this.steps[quantified.index].push(Step { slot, within, candidates, skips });
             }
         }
-        this
+        Some(this)
     }
 
     /// The values to try for a step, given the earlier variables.
     pub fn options<'s>(&self, step: &'s Step, binding: &[u32]) -> &'s [u32] {
-        let Some((level, group)) = step.within else { return &step.candidates };
-        let tokens = self.term(group, binding).map_or(0..0, |group| self.corpus.tokens(level, group as usize));
+        let Some(within) = &step.within else { return &step.candidates };
+        let tokens = match self.term(&within.group, binding) {
+            Some(group) => self.corpus.tokens(within.level, group as usize),
+            None if within.is_open_if_missing => return &step.candidates,
+            None => return &[],
+        };
         let [start, end] = [tokens.start, tokens.end].map(|bound| match step.candidates.len() == self.corpus.len() {
             true => bound,
             false => step.candidates.partition_point(|&token| (token as usize) < bound),
@@ -148,8 +160,7 @@ impl<'a> Interpreter<'a> {
     /// Binds the step's variable, and says whether the binding counts.
     pub fn admits(&self, step: &Step, value: u32, binding: &mut [u32]) -> bool {
         binding[step.slot.index()] = value;
-        step.guards.iter().all(|term| self.exists(term, binding))
-            && step.skips.iter().all(|&(formula, skipping)| self.evidence(formula, binding) != skipping)
+        step.skips.iter().all(|(formula, skipping)| self.evidence(formula, binding) != *skipping)
     }
 
     pub fn for_each_binding(&self, steps: &[Step], binding: &mut [u32], visit: &mut dyn FnMut(&mut [u32])) {
@@ -164,13 +175,6 @@ impl<'a> Interpreter<'a> {
     /// For a formula that reads no topic.
     pub fn evidence(&self, formula: &Formula, binding: &mut [u32]) -> bool {
         self.degree(formula, binding, &Fixed(|_| 0)) == 1.0
-    }
-
-    pub fn exists(&self, term: &Term, binding: &[u32]) -> bool {
-        match term {
-            Term::Fact(fact) => !self.fact(fact, binding).is_nan(),
-            _ => self.term(term, binding).is_some(),
-        }
     }
 
     pub fn degree(&self, formula: &Formula, binding: &mut [u32], topics: &impl Topics) -> f64 {
@@ -303,7 +307,9 @@ impl<'a> Interpreter<'a> {
             Number::Constant(constant) => *constant,
             Number::Fact(fact) => self.fact(fact, binding),
             Number::Integer(term, integers) => {
-                self.term(term, binding).map_or(f64::NAN, |value| integers[value as usize])
+                let integer =
+                    |value: u32| integers.get(value as usize).copied().or_else(|| self.corpus.unseen_number(value));
+                self.term(term, binding).and_then(integer).unwrap_or(f64::NAN)
             }
             Number::Abs(inner) => self.number(inner, binding).abs(),
             Number::Binary(operator, sides) => {

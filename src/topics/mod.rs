@@ -10,6 +10,7 @@ pub mod infer;
 mod interpret;
 mod plan;
 mod quality;
+mod unknowns;
 
 pub use corpus::{Corpus, Level, Lexicon};
 pub use estimate::{Counts, Priors};

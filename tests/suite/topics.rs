@@ -1,9 +1,13 @@
 //! Topic models: lifted sums and the sampler against enumeration, and the commands on text.
 
+mod hard_rules;
+mod oracle;
+mod text;
+
 use lensr::pipeline::{Data, Project};
 use lensr::topics::infer::Sampler;
 use lensr::topics::{Corpus, Counts, Knowledge, Memo, Planning, Priors, State};
-use rand::seq::IndexedRandom;
+use oracle::{CORPUS, RandomRule, TOKENS};
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 
@@ -12,19 +16,6 @@ use crate::support::{Folder, assert_mentions};
 const TOPICS: usize = 3;
 const HEADER: &str = "data text { train: \"t.jsonl\", min_count: 1, sentences: lines } sort Topic = { 0..3 }; predict topic(Token): one of Topic;\n";
 const LIFTING: Planning = Planning { may_lift: true, most_instances: 100_000 };
-
-const CORPUS: &str = r#"{"label": "x", "text": "cat dog cat\nemu dog"} {"label": "y", "text": ""} {"label": "y", "text": "dog\nemu cat"}"#;
-/// Each token's word, sentence and document.
-const TOKENS: [(&str, usize, usize); 8] = [
-    ("cat", 0, 0),
-    ("dog", 0, 0),
-    ("cat", 0, 0),
-    ("emu", 1, 0),
-    ("dog", 1, 0),
-    ("dog", 2, 2),
-    ("emu", 3, 2),
-    ("cat", 3, 2),
-];
 
 fn open(rules: &str, corpus: &str) -> (Project, Corpus) {
     let project = Folder::with(&[("rules.lensr", &format!("{HEADER}{rules}")), ("t.jsonl", corpus)]).project(&[]);
@@ -38,93 +29,73 @@ fn open(rules: &str, corpus: &str) -> (Project, Corpus) {
     (project, corpus)
 }
 
-/// A formula as text, and its truth given the bound tokens and all topics.
-type Formula = (String, Box<dyn Fn(&[usize], &[u16]) -> bool>);
-
-fn formula(rng: &mut Pcg64Mcg, scope: usize, depth: usize) -> Formula {
-    let [a, b] = [0; 2].map(|_| rng.random_range(0..scope));
-    let (topic, word) = (rng.random_range(0..TOPICS as u16), *["cat", "dog", "emu"].choose(rng).unwrap());
-    match rng.random_range(if depth == 3 { 10 } else { 0 }..if depth == 0 { 10 } else { 18 }) {
-        0 => (format!("word(v{a}) is {word}"), Box::new(move |at, _| TOKENS[at[a]].0 == word)),
-        1 => (format!("label(document(v{a})) is x"), Box::new(move |at, _| TOKENS[at[a]].2 == 0)),
-        2 => (format!("sentence(v{a}) == sentence(v{b})"), Box::new(move |at, _| TOKENS[at[a]].1 == TOKENS[at[b]].1)),
-        3 => (format!("document(v{a}) == document(v{b})"), Box::new(move |at, _| TOKENS[at[a]].2 == TOKENS[at[b]].2)),
-        4 => (format!("v{a} != v{b}"), Box::new(move |at, _| at[a] != at[b])),
-        5 | 6 => (format!("topic(v{a}) == topic(v{b})"), Box::new(move |at, z| z[at[a]] == z[at[b]])),
-        7..10 => (format!("topic(v{a}) is {topic}"), Box::new(move |at, z| z[at[a]] == topic)),
-        10 | 11 if scope < 3 => {
-            let ((text, holds), bound, level) =
-                (formula(rng, scope + 1, depth - 1), rng.random_range(0..3), rng.random_range(0..3));
-            let tie = [
-                format!("sentence(v{scope}) == sentence(v0) and "),
-                format!("document(v0) == document(v{scope}) and "),
-                String::new(),
-            ];
-            let is_tied =
-                move |a: usize, b: usize| [TOKENS[a].1 == TOKENS[b].1, TOKENS[a].2 == TOKENS[b].2, true][level];
-            let count = move |at: &[usize], z: &[u16]| {
-                (0..TOKENS.len()).filter(|&token| is_tied(at[0], token) && holds(&[at, &[token]].concat(), z)).count()
-            };
-            let binder = format!("v{scope} in Token: {}{text}", tie[level]);
-            (
-                if bound == 0 { format!("(exists {binder})") } else { format!("count({binder}) > {bound}") },
-                Box::new(move |at, z| count(at, z) > bound),
-            )
+#[test]
+fn lifted_and_grounded_sums_match_enumeration() {
+    for has_unknowns in [false, true] {
+        let mut plans = std::collections::BTreeMap::<String, usize>::new();
+        for seed in 0..600 {
+            let rng = &mut Pcg64Mcg::seed_from_u64(seed);
+            let rule = RandomRule::new(rng, 1 + seed as usize % 2, has_unknowns);
+            let (project, corpus) = open(&format!("rule r weight 1: {};", rule.text), CORPUS);
+            for may_lift in [true, false] {
+                let knowledge = Knowledge::new(&project.program, &corpus, Planning { may_lift, ..LIFTING }).unwrap();
+                let is_judged = compare_with_oracle(&knowledge, &rule, rng).is_some();
+                let plan = knowledge.describe()[0].plan.split_whitespace().take(3).collect();
+                *plans.entry(plan).or_default() += usize::from(may_lift && is_judged);
+            }
         }
-        _ => {
-            let ((left, first), (right, second)) = (formula(rng, scope, depth - 1), formula(rng, scope, depth - 1));
-            let (operator, table) =
-                *[("and", 0b1000), ("or not", 0b1101), ("->", 0b1011), ("<->", 0b1001)].choose(rng).unwrap();
-            (
-                format!("({left} {operator} {right})"),
-                Box::new(move |at, z| table >> (2 * u32::from(first(at, z)) + u32::from(second(at, z))) & 1 == 1),
-            )
-        }
+        assert!(plans.values().filter(|&&count| count >= 15).count() >= 4, "{plans:?}");
+        assert!(plans.values().sum::<usize>() >= 500, "{plans:?}");
     }
 }
 
+/// Compares the violations, and the costs of one token, in some random worlds. `None` if the oracle cannot judge one.
+fn compare_with_oracle(knowledge: &Knowledge, rule: &RandomRule, rng: &mut Pcg64Mcg) -> Option<()> {
+    let context = format!("{}: {}", knowledge.describe()[0].plan, rule.text);
+    // Instances that are false in every world are dropped, so totals agree up to a constant.
+    let mut dropped = None;
+    for _ in 0..6 {
+        let mut z: Vec<_> = TOKENS.iter().map(|_| rng.random_range(0..TOPICS as u16)).collect();
+        let state = State::of(knowledge, &z);
+        let gap = rule.broken(&z)? - state.violations()[0];
+        assert!(*dropped.get_or_insert(gap) == gap && gap >= 0.0 && state.violations()[0] >= 0.0, "{context}");
+
+        let token = rng.random_range(0..TOKENS.len());
+        let mut costs = [0.0; TOPICS];
+        state.remove(token);
+        state.costs(token, &mut Memo::default(), &mut costs);
+        let mut totals = [0.0; TOPICS];
+        for (topic, total) in (0..).zip(&mut totals) {
+            z[token] = topic;
+            *total = rule.broken(&z)?;
+        }
+        assert_eq!(costs.map(|cost| cost - costs[0]), totals.map(|total| total - totals[0]), "{context}");
+    }
+    Some(())
+}
+
 #[test]
-fn lifted_and_grounded_sums_match_enumeration() {
-    let mut plans = std::collections::BTreeMap::<String, usize>::new();
-    for seed in 0..500 {
-        let rng = &mut Pcg64Mcg::seed_from_u64(seed);
-        let arity = 1 + seed as usize % 2;
-        let (text, holds) = formula(rng, arity, 3);
-        let (project, corpus) = open(
-            &format!("rule r weight 1: forall {}: {text};", ["v0 in Token", "v0 in Token, v1 in Token"][arity - 1]),
-            CORPUS,
-        );
-        let bindings: Vec<_> = (0..TOKENS.len().pow(arity as u32))
-            .map(|index| [index % TOKENS.len(), index / TOKENS.len()][..arity].to_vec())
-            .collect();
-        let broken = |z: &[u16]| bindings.iter().filter(|at| !holds(at, z)).count() as f64;
+fn an_unknown_matters_only_where_it_could_decide() {
+    // Every token has topic 1. Tokens 4 and 7 end their documents, and 5 to 7 have no `year`.
+    for (rule, broken) in [
+        ("forall i: word(i) is cat or word(i + 1) is emu -> topic(i) is 0", 4.0),
+        ("forall i: word(i) is cat and word(i + 1) is dog -> topic(i) is 0", 1.0),
+        ("forall i: word(i) is emu or year(document(i)) > 2000 -> topic(i) is 0", 2.0),
+        ("forall i: topic(i) is 0 and topic(i + 1) is 1", 8.0),
+        ("forall i: count(topic(i) is 1, topic(i + 1) is 1) == 0", 8.0),
+        ("forall i: count(topic(i) is 1, topic(i + 1) is 1) == 1", 6.0),
+        ("forall d: count(i: document(i) == d and topic(i + 1) is 1) <= 2", 1.0),
+        ("forall i: count(j: sentence(j) == sentence(i + 1) and topic(j) is 1) == 0", 6.0),
+        ("forall i: exists j: sentence(j) == sentence(i + 1) and topic(j) is 0", 8.0),
+        // For the inner quantifier its own unknown decides, whatever the outer one is.
+        ("forall i: topic(i) is 0 or exists j: j == i and year(document(i)) > 0 and year(document(j)) > 0", 3.0),
+    ] {
+        let (project, corpus) = open(&format!("rule r weight 1: {rule};"), CORPUS);
         for may_lift in [true, false] {
             let knowledge = Knowledge::new(&project.program, &corpus, Planning { may_lift, ..LIFTING }).unwrap();
-            *plans.entry(knowledge.describe()[0].plan.split_whitespace().take(3).collect()).or_default() +=
-                usize::from(may_lift);
-            // Instances that are false in every world are dropped, so totals agree up to a constant.
-            let mut dropped = None;
-            for _ in 0..6 {
-                let mut z: Vec<_> = TOKENS.iter().map(|_| rng.random_range(0..TOPICS as u16)).collect();
-                let (state, token, mut costs) =
-                    (State::of(&knowledge, &z), rng.random_range(0..TOKENS.len()), [0.0; TOPICS]);
-                let gap = broken(&z) - state.violations()[0];
-                assert!(
-                    *dropped.get_or_insert(gap) == gap && gap >= 0.0 && state.violations()[0] >= 0.0,
-                    "{may_lift} {text}"
-                );
-                state.remove(token);
-                state.costs(token, &mut Memo::default(), &mut costs);
-                let totals = [0, 1, 2].map(|topic| (z[token] = topic, broken(&z)).1);
-                assert_eq!(
-                    costs.map(|cost| cost - costs[0]),
-                    totals.map(|total| total - totals[0]),
-                    "{may_lift} {text}"
-                );
-            }
+            assert_eq!(State::of(&knowledge, &[1; 8]).violations(), [broken], "{rule}");
         }
     }
-    assert!(plans.values().filter(|&&count| count >= 20).count() >= 4, "{plans:?}");
 }
 
 #[test]
@@ -319,7 +290,7 @@ mod commands {
         );
         assert_mentions(
             &run(&folder, "train --rules rules.lensr --set model.sweeps=5").errors,
-            &["no topics were found that keep the hard rule"],
+            &["`apart` and `both` contradict each other in document"],
         );
     }
 

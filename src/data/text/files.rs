@@ -18,27 +18,55 @@ pub fn read(path: &Path, format: Option<Format>) -> Result<Vec<(Document, String
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     let has_extension = |extension| name.trim_end_matches(".gz").ends_with(extension);
     let text = json::text(path)?;
-    let records = match format {
-        Some(Format::Csv) => table::records(path, &text)?,
-        None if has_extension(".csv") || has_extension(".tsv") => table::records(path, &text)?,
+    let rows = || {
+        let record = |(line, fields)| Record { line, fields, nested: Vec::new() };
+        table::records(path, &text).map(|rows| rows.into_iter().map(record).collect())
+    };
+    let records: Vec<_> = match format {
+        Some(Format::Csv) => rows()?,
+        None if has_extension(".csv") || has_extension(".tsv") => rows()?,
         None if has_extension(".txt") => return Ok(vec![(Document { id: name, ..Document::default() }, text)]),
         _ => json_lines(path, &text)?,
     };
-    let document = |(number, (line, fields)): (usize, (usize, Vec<(String, String)>))| {
-        let fields = fields.into_iter().map(|(key, value)| (key.trim().to_lowercase().replace(' ', "_"), value));
-        let mut fields: IndexMap<_, _> = fields.collect();
-        let text = fields.shift_remove("text").ok_or_else(|| {
-            let cause = format!("this document has no `text`, only {}", listed(fields.keys().take(10), "and"));
-            json::problem(path, Some(&format!("line {line}")), &cause, Place::in_file(path, line, 1))
-        })?;
-        fields.values_mut().for_each(|value| *value = value.trim().to_owned());
-        fields.retain(|_, value| !value.is_empty());
-        Ok((Document { id: fields.shift_remove("id").unwrap_or_else(|| number.to_string()), end: 0, fields }, text))
-    };
-    records.into_iter().enumerate().map(document).collect()
+    records.into_iter().enumerate().map(|(number, record)| record.into_document(number, path)).collect()
 }
 
-fn json_lines(path: &Path, text: &str) -> Result<table::Records> {
+/// A row of a CSV file, or a line of JSON.
+struct Record {
+    line: usize,
+    fields: Vec<(String, String)>,
+    /// The keys that hold a list or an object.
+    nested: Vec<String>,
+}
+
+impl Record {
+    /// `number` is its id if it has no other.
+    fn into_document(self, number: usize, path: &Path) -> Result<(Document, String)> {
+        let name = |key: &str| key.trim().to_lowercase().replace(' ', "_");
+        let mut fields: IndexMap<_, _> = self.fields.into_iter().map(|(key, value)| (name(&key), value)).collect();
+        let nested: Vec<_> = self.nested.iter().map(|key| name(key)).collect();
+        let Some(text) = fields.shift_remove("text") else {
+            let place = Place::in_file(path, self.line, 1);
+            let problem = |cause: &str| json::problem(path, Some(&format!("line {}", self.line)), cause, place);
+            let keys: Vec<_> = fields.keys().chain(&nested).take(10).collect();
+            let error = if nested.iter().any(|key| key == "text") {
+                problem("`text` is a list or an object, but it must be one string")
+                    .help(r#"`jq -c '.text |= join(" ")'` joins a list of tokens"#)
+            } else if keys.is_empty() {
+                problem("this document has no `text`")
+            } else {
+                problem(&format!("this document has no `text`, only {}", listed(keys, "and")))
+            };
+            return Err(error.into());
+        };
+        fields.values_mut().for_each(|value| *value = value.trim().to_owned());
+        fields.retain(|_, value| !value.is_empty());
+        let id = fields.shift_remove("id").unwrap_or_else(|| number.to_string());
+        Ok((Document { id, end: 0, fields, nested }, text))
+    }
+}
+
+fn json_lines(path: &Path, text: &str) -> Result<Vec<Record>> {
     let mut stream = serde_json::Deserializer::from_str(text).into_iter::<serde_json::Map<String, Value>>();
     let (mut records, mut line, mut counted) = (Vec::new(), 1, 0);
     loop {
@@ -54,13 +82,17 @@ fn json_lines(path: &Path, text: &str) -> Result<table::Records> {
             json::explain(path, Some(&format!("line {line}")), &error)
                 .help(r#"a document reads {"id": "1", "label": "sport", "text": "..."}"#)
         })?;
-        let fields = record.into_iter().filter_map(|(key, value)| match value {
-            Value::String(text) => Some((key, text)),
-            Value::Null => Some((key, String::new())),
-            Value::Number(_) | Value::Bool(_) => Some((key, value.to_string())),
-            Value::Array(_) | Value::Object(_) => None,
-        });
-        records.push((line, fields.collect()));
+        let mut fields = Vec::new();
+        let mut nested = Vec::new();
+        for (key, value) in record {
+            match value {
+                Value::String(text) => fields.push((key, text)),
+                Value::Null => fields.push((key, String::new())),
+                Value::Number(_) | Value::Bool(_) => fields.push((key, value.to_string())),
+                Value::Array(_) | Value::Object(_) => nested.push(key),
+            }
+        }
+        records.push(Record { line, fields, nested });
     }
 }
 
@@ -83,8 +115,10 @@ fn folder(root: &Path) -> Result<Vec<(Document, String)>> {
         for path in if entry.is_dir() { entries(&entry)? } else { vec![entry] } {
             let id = path.strip_prefix(root).unwrap_or(&path).to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
             if id.to_lowercase().trim_end_matches(".gz").ends_with(".txt") {
-                documents
-                    .push((Document { id, end: 0, fields: label.clone().into_iter().collect() }, json::text(&path)?));
+                documents.push((
+                    Document { id, fields: label.clone().into_iter().collect(), ..Document::default() },
+                    json::text(&path)?,
+                ));
             }
         }
     }

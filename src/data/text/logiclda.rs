@@ -71,6 +71,7 @@ pub fn read_texts(base: &Path) -> Result<Texts> {
         id: number.to_string(),
         end: sentence_ends.partition_point(|&end| owners[end - 1] <= number),
         fields: labels.iter().map(|labels| ("label".to_owned(), labels[number].to_string())).collect(),
+        nested: Vec::new(),
     };
     let documents = (0..document_count).map(document).collect();
     Ok(Texts {

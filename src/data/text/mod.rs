@@ -2,6 +2,7 @@
 
 mod files;
 pub mod logiclda;
+mod unspaced;
 mod words;
 
 use std::path::Path;
@@ -10,11 +11,11 @@ use indexmap::{IndexMap, IndexSet};
 use rayon::prelude::*;
 use rustc_hash::FxBuildHasher;
 use serde::{Deserialize, Serialize};
-pub use words::{ENGLISH_STOP_WORDS, Filter, Sentences, phrase};
+pub use words::{ENGLISH_STOP_WORDS, Filter, Sentences, Splitting};
 
 use super::table::lone_number;
 use super::{Column, ColumnId, ColumnKind, Labels, Lookup, Naming, Schema, Sort, SortId, Values};
-use crate::diagnostic::Result;
+use crate::diagnostic::{Code, Diagnostic, Result};
 
 pub const TOKEN: SortId = SortId(0);
 pub const SENTENCE: SortId = SortId(1);
@@ -56,6 +57,8 @@ pub struct Document {
     pub end: usize,
     /// Its label and other metadata, as text.
     pub fields: IndexMap<String, String>,
+    /// The names of further fields, which hold a JSON list or object and so cannot be evidence.
+    pub nested: Vec<String>,
 }
 
 /// A piece of metadata: a number, or one of some categories.
@@ -68,6 +71,10 @@ pub struct Field {
 impl Texts {
     /// `path` is a file, which may be gzipped, or a folder of text files.
     pub fn read(path: &Path, format: Option<Format>, sentences: Sentences) -> Result<Self> {
+        Self::read_with(path, format, sentences, Splitting::LATEST)
+    }
+
+    pub fn read_with(path: &Path, format: Option<Format>, sentences: Sentences, splitting: Splitting) -> Result<Self> {
         if format == Some(Format::LogicLda) {
             return logiclda::read_texts(path);
         }
@@ -76,12 +83,12 @@ impl Texts {
             let mut texts = Self::default();
             for (document, text) in batch {
                 sentences.split(&text, |sentence| {
-                    for word in words::words(sentence) {
+                    splitting.for_each_word(sentence, |word| {
                         let known = texts.spellings.get_index_of(word);
                         texts
                             .tokens
                             .push(known.unwrap_or_else(|| texts.spellings.insert_full(word.to_owned()).0) as u32);
-                    }
+                    });
                     texts.sentence_ends.push(texts.tokens.len());
                 });
                 texts.documents.push(Document { end: texts.sentence_ends.len(), ..document });
@@ -134,9 +141,38 @@ impl Texts {
         };
         names.into_iter().map(field).collect()
     }
+
+    /// A value that cannot be read would pass for a missing one, and switch off the rules that test it.
+    pub fn require_readable(&self, field: &Field, path: &Path) -> Result<()> {
+        for document in &self.documents {
+            let cause = match document.fields.get(&field.name) {
+                _ if document.nested.contains(&field.name) => {
+                    "is a list or an object, and a rule needs one value".to_owned()
+                }
+                Some(text) if field.categories.is_none() && lone_number(text).is_none() => {
+                    format!("is `{text}`, and a rule needs a number")
+                }
+                _ => continue,
+            };
+            let message = format!("`{}`: in document `{}`, `{}` {cause}", path.display(), document.id, field.name);
+            return Err(Diagnostic::error(Code::Data, path, message).into());
+        }
+        Ok(())
+    }
 }
 
 impl Field {
+    /// The same name and kind, with none of the documents' text.
+    pub fn without_categories(&self) -> Self {
+        Self { name: self.name.clone(), categories: self.categories.as_ref().map(|_| Labels::default()) }
+    }
+
+    /// The sort of its categories. Where those were left out, any name passes.
+    fn values(&self) -> Option<Values> {
+        let labels = self.categories.clone()?;
+        Some(if labels.is_empty() && self.name != "label" { Values::Unknown } else { Values::Labels(labels) })
+    }
+
     /// A number or a category's index. NaN if the document lacks the field, or has an unknown category.
     pub fn value(&self, document: &Document) -> f64 {
         let value = document.fields.get(&self.name).and_then(|text| {
@@ -177,8 +213,7 @@ pub fn schema(vocabulary: &[String], names: impl Iterator<Item = String>, fields
         .map(|(name, sort)| column(name, TOKEN, ColumnKind::Value(sort)))
         .into();
     let unknown = [("label", Some(Values::Unknown))];
-    let known =
-        fields.into_iter().flatten().map(|field| (field.name.as_str(), field.categories.clone().map(Values::Labels)));
+    let known = fields.into_iter().flatten().map(|field| (field.name.as_str(), field.values()));
     for (name, values) in known.chain(unknown.into_iter().filter(|_| fields.is_none())) {
         columns.push(column(
             name,

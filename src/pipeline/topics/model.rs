@@ -7,14 +7,14 @@ use serde::{Deserialize, Serialize};
 
 use crate::check::program::Program;
 use crate::data::binary::{floats_from_bytes, floats_to_bytes};
-use crate::data::text::{self, Field, Format, Texts};
+use crate::data::text::{self, Field, Format, Splitting, Texts};
 use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::pipeline::Explanation;
 use crate::pipeline::folder::{Destination, Origin, Saved};
 use crate::pipeline::predictor::{Findings, InputFile, PredictOptions, Predictor, format_named};
-use crate::pipeline::text::{knowledge, whole};
+use crate::pipeline::text::{knowledge, require_readable, whole};
 use crate::progress::Progress;
-use crate::topics::{Fitted, Knowledge, Lexicon, Priors};
+use crate::topics::{Fitted, Knowledge, Level, Lexicon, Priors};
 
 pub struct TopicModel {
     pub program: Program,
@@ -31,6 +31,8 @@ pub(super) struct Details {
     pub vocabulary: Vec<String>,
     /// How each word is shown, where the data refers to words by number.
     pub spellings: Option<Vec<String>>,
+    #[serde(default)]
+    pub splitting: Splitting,
     pub fields: Vec<Field>,
     pub alpha: Vec<f64>,
     pub beta: Vec<f64>,
@@ -40,7 +42,8 @@ pub(super) struct Details {
 #[derive(Serialize)]
 struct Prediction<'a> {
     example: &'a str,
-    best: [&'a str; 1],
+    /// Both are empty for a document with no word of the vocabulary.
+    best: Vec<&'a str>,
     ranking: Vec<(&'a str, f64)>,
 }
 
@@ -74,7 +77,7 @@ impl TopicModel {
             .as_ref()
             .and_then(|file| file.tensor(Self::TENSOR).ok())
             .filter(|view| view.dtype() == Dtype::F32 && view.shape() == [words, topics]);
-        let lexicon = Lexicon::new(&program, &details.vocabulary, |_| false);
+        let lexicon = Lexicon::new(&program, &details.vocabulary, details.splitting, |_| false);
         let fits = program.settings.lda().is_some()
             && program.predicts[0].values.len() == topics
             && lexicon.words.len() == words
@@ -94,7 +97,8 @@ impl TopicModel {
         });
         let format =
             format.map(|name| format_named(name, Format::NAMES)).transpose()?.or(settings.format.filter(|_| !is_named));
-        let mut texts = Texts::read(path, format, settings.sentences)?;
+        let mut texts = Texts::read_with(path, format, settings.sentences, self.details.splitting)?;
+        require_readable(&self.program, &texts, &self.details.fields, path)?;
         // Plain text can be given to a model that was trained on numbered words.
         if let Some(spellings) = self.details.spellings.as_ref().filter(|_| format != Some(Format::LogicLda)) {
             let numbers: rustc_hash::FxHashMap<_, _> =
@@ -122,13 +126,16 @@ impl Predictor for TopicModel {
         let corpus = whole(&texts, &self.lexicon, &self.details.fields);
         let knowledge =
             if options.is_raw { Knowledge::none(&corpus, names.len()) } else { knowledge(&self.program, &corpus)? };
-        let fitted = self.fold_in(&knowledge).keeping_hard_rules(&self.program, &knowledge)?;
-        for (document, shares) in
-            texts.documents.iter().zip(self.priors.theta(&fitted.counts.documents, false).chunks(names.len()))
-        {
+        let fitted =
+            self.fold_in(&knowledge).keeping_hard_rules(&self.program, &knowledge, |at| &texts.documents[at].id)?;
+        let theta = self.priors.theta(&fitted.counts.documents, false);
+        for (at, (document, shares)) in texts.documents.iter().zip(theta.chunks(names.len())).enumerate() {
             let mut ranking: Vec<_> = names.iter().map(String::as_str).zip(shares.iter().copied()).collect();
+            if corpus.tokens(Level::Document, at).is_empty() {
+                ranking.clear();
+            }
             ranking.sort_by(|left, right| right.1.total_cmp(&left.1));
-            let best = [ranking[0].0];
+            let best = Vec::from_iter(ranking.first().map(|&(name, _)| name));
             ranking.truncate(options.top);
             emit(
                 (serde_json::to_string(&Prediction { example: &document.id, best, ranking })
@@ -150,9 +157,11 @@ impl Predictor for TopicModel {
     }
 
     fn evaluate_file(&mut self, input: &InputFile, _: &dyn Progress) -> Result<Findings> {
-        let corpus = whole(&self.read(&input.path, input.format.as_deref())?, &self.lexicon, &self.details.fields);
+        let texts = self.read(&input.path, input.format.as_deref())?;
+        let corpus = whole(&texts, &self.lexicon, &self.details.fields);
         let knowledge = knowledge(&self.program, &corpus)?;
-        let ruled = self.fold_in(&knowledge).keeping_hard_rules(&self.program, &knowledge)?;
+        let ruled =
+            self.fold_in(&knowledge).keeping_hard_rules(&self.program, &knowledge, |at| &texts.documents[at].id)?;
         let bare = self.fold_in(&Knowledge::none(&corpus, knowledge.topic_count));
         Ok(Findings::Topics(self.summarise(&knowledge, [&bare, &ruled], false, Some(&knowledge))))
     }

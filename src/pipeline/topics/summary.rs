@@ -176,16 +176,17 @@ impl TopicModel {
         topics
     }
 
-    /// Among documents whose label has a topic, how often that is the largest of the topics that have labels.
+    /// Among documents with words and a label that has a topic, how often that is the largest of the topics that have labels.
     fn label_accuracy(&self, corpus: &Corpus, document_counts: &[f32]) -> Option<f64> {
         let by_label = self.label_topics();
         let candidates: Vec<_> = by_label.iter().flatten().copied().collect();
-        let verdicts = corpus.fields.iter().zip(document_counts.chunks(self.priors.topic_count())).filter_map(
-            |(fields, counts)| {
-                let truth = by_label[*fields.first().filter(|label| !label.is_nan())? as usize]?;
-                Some(f64::from(candidates[argmax(candidates.iter().map(|&topic| counts[topic].into()))] == truth))
-            },
-        );
+        let documents = corpus.fields.iter().zip(document_counts.chunks(self.priors.topic_count())).enumerate();
+        let with_words = documents.filter(|&(at, _)| !corpus.tokens(Level::Document, at).is_empty());
+        let verdicts = with_words.filter_map(|(_, (fields, counts))| {
+            let label = *fields.first().filter(|label| !label.is_nan())?;
+            let truth = (*by_label.get(label as usize)?)?;
+            Some(f64::from(candidates[argmax(candidates.iter().map(|&topic| counts[topic].into()))] == truth))
+        });
         let (right, total) = verdicts.fold((0.0, 0.0), |(right, total), verdict| (right + verdict, total + 1.0));
         (total > 0.0).then(|| right / total)
     }

@@ -12,9 +12,11 @@ use super::model::{Details, TopicModel};
 use super::page;
 use super::summary::TopicEvaluation;
 use crate::check::settings::{LdaSettings, TrainSettings};
+use crate::data::text::{Field, Splitting};
 use crate::diagnostic::{Code, Diagnostic, Result};
+use crate::pipeline::Project;
 use crate::pipeline::predictor::Job;
-use crate::pipeline::text::{TextData, knowledge, whole};
+use crate::pipeline::text::{TextData, held_out_knowledge, is_read, knowledge, whole};
 use crate::random::Rng;
 use crate::topics::infer::Sampler;
 use crate::topics::{Corpus, Fitted, Knowledge, Level, Priors};
@@ -85,10 +87,12 @@ pub(in crate::pipeline) fn train(job: Job, data: &TextData) -> Result<TopicRepor
             word_count: lexicon.words.len(),
         },
     };
-    let (ruled_by, rest_ruled_by) = (knowledge(program, &corpus)?, knowledge(program, &rest)?);
+    let ruled_by = knowledge(program, &corpus)?;
+    let rest_ruled_by = held_out_knowledge(program, &rest)?;
     stopwatch.lap("plan");
 
     let ruled = Fitted::new(program, settings, &ruled_by, &priors, progress)?;
+    let ruled = ruled.keeping_hard_rules(program, &ruled_by, |at| &data.train.documents[kept[at]].id)?;
     stopwatch.lap("train");
     let (free, sweeps) = (Knowledge::none(&corpus, size), settings.sweeps.div_ceil(RELEASED_SHARE));
     let released = (!program.rules.is_empty()).then(|| {
@@ -104,7 +108,8 @@ pub(in crate::pipeline) fn train(job: Job, data: &TextData) -> Result<TopicRepor
     let details = Details {
         vocabulary: lexicon.words.iter().cloned().collect(),
         spellings: data.logiclda.as_ref().map(|extras| extras.spellings.clone()),
-        fields: data.fields.clone(),
+        splitting: Splitting::LATEST,
+        fields: saved_fields(&project, &data.fields),
         alpha: priors.alpha.clone(),
         beta: priors.beta.clone(),
         seed,
@@ -118,7 +123,7 @@ pub(in crate::pipeline) fn train(job: Job, data: &TextData) -> Result<TopicRepor
         origin,
     };
     let test = data.held_out.as_ref().map(|texts| whole(texts, &model.lexicon, &data.fields));
-    let test = test.as_ref().map(|corpus| knowledge(program, corpus)).transpose()?;
+    let test = test.as_ref().map(|corpus| held_out_knowledge(program, corpus)).transpose()?;
     let held_out = test.as_ref().or((!rest.is_empty()).then_some(&rest_ruled_by));
     let evaluation = model.summarise(&ruled_by, [released.as_ref().unwrap_or(&ruled), &ruled], true, held_out);
     stopwatch.lap("evaluate");
@@ -160,6 +165,18 @@ pub(in crate::pipeline) fn train(job: Job, data: &TextData) -> Result<TopicRepor
         log_likelihood,
         settings: settings.clone(),
     })
+}
+
+/// The label, and the fields that rules read. Another field keeps only its name, and only if the program
+/// mentions it: a definition that no rule uses must still make sense when the model is opened.
+fn saved_fields(project: &Project, fields: &[Field]) -> Vec<Field> {
+    let is_mentioned =
+        |field: &Field| project.sources.iter().any(|(_, source)| source.text.to_lowercase().contains(&field.name));
+    let saved = |(at, field): (usize, &Field)| match at == 0 || is_read(&project.program, at) {
+        true => Some(field.clone()),
+        false => is_mentioned(field).then(|| field.without_categories()),
+    };
+    fields.iter().enumerate().filter_map(saved).collect()
 }
 
 /// The documents to train on, and those to hold out. Which are held out depends on the fold and not

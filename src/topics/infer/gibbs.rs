@@ -9,6 +9,7 @@ use rand::{RngExt, SeedableRng};
 use rayon::prelude::*;
 
 use super::draw::{LANES, Vector};
+use super::repair::{Obstacle, repair};
 use super::route::{Constants, Route, Scratch, Trip, Visit, Worker, factors};
 use super::start::seed_counts;
 use crate::random::Rng;
@@ -138,6 +139,20 @@ impl<'a> Sampler<'a> {
 
     pub fn state(&self) -> &State<'a> {
         &self.constants.state
+    }
+
+    /// Moves to a state that keeps the hard rules. No later sweep leaves those states.
+    pub fn keep_hard_rules(&mut self) -> Result<(), Obstacle> {
+        let repaired = repair(self.state().knowledge, self.state().topics())?;
+        for (token, new) in repaired.into_iter().map(usize::from).enumerate() {
+            let old = self.state().topic(token);
+            if new != old {
+                self.state().remove(token);
+                self.count(token, old, -1.0);
+                self.insert(token, new);
+            }
+        }
+        Ok(())
     }
 
     fn plan_routes(&mut self) {

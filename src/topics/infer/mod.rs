@@ -1,9 +1,11 @@
 //! Ways of giving every token a topic.
 
 mod ascent;
+mod clauses;
 mod draw;
 mod gibbs;
 mod mir;
+mod repair;
 mod route;
 mod start;
 mod walksat;
@@ -11,6 +13,7 @@ mod walksat;
 pub use ascent::ascend;
 pub use gibbs::Sampler;
 pub use mir::mir;
+pub use repair::{Obstacle, repair};
 pub use start::seed_counts;
 pub use walksat::walk_and_estimate;
 

@@ -56,7 +56,7 @@ impl Topics for Doubt {
 impl<'a> Grounded<'a> {
     /// Fails with the number of tokens that its instances would read, if that is too many.
     pub fn new(interpreter: Interpreter<'a>, most_instances: usize) -> Result<Self, f64> {
-        let (rule, rng) = (interpreter.rule, &mut Rng::seed_from_u64(0));
+        let (rule, rng) = (&interpreter.rule, &mut Rng::seed_from_u64(0));
         let (steps, mut binding) = (&interpreter.steps[rule.formula.index], vec![0; rule.variables.len()]);
         // Random walks estimate the bindings that enumeration would try, those that it would keep,
         // and what their inner quantifiers would visit.
@@ -157,7 +157,7 @@ impl<'a> Grounded<'a> {
 
     /// How far one instance is from holding, from 0 to 1.
     pub fn breach(&self, instance: usize, topics: &impl Topics) -> f64 {
-        let rule = self.interpreter.rule;
+        let rule = &self.interpreter.rule;
         let mut binding = smallvec::SmallVec::<[u32; 8]>::from_elem(0, rule.variables.len());
         let slots = &rule.formula.slots;
         slots

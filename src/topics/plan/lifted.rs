@@ -50,18 +50,13 @@ pub struct LiftedRule {
     pub representatives: Vec<usize>,
 }
 
-enum Test<'a> {
-    Holds(&'a Formula),
-    Exists(Term),
-}
-
 struct Lowering<'a> {
     interpreter: &'a Interpreter<'a>,
     /// The slot of each role that is in scope.
     roles: [Option<Slot>; 2],
     binding: Vec<u32>,
     /// Each with its token's slot, and the values of the other variables.
-    tests: Vec<(Test<'a>, Slot, Vec<u32>)>,
+    tests: Vec<(&'a Formula, Slot, Vec<u32>)>,
     blocks: Vec<ValueSet>,
     has_count: bool,
     nodes: usize,
@@ -69,7 +64,7 @@ struct Lowering<'a> {
 
 impl LiftedRule {
     pub fn recognise<'a>(interpreter: &'a Interpreter<'a>) -> Option<Self> {
-        let (rule, topics) = (interpreter.rule, interpreter.topic_count);
+        let (rule, topics) = (&interpreter.rule, interpreter.topic_count);
         let tokens: Vec<_> =
             rule.formula.slots.iter().copied().filter(|&slot| rule.variables[slot].sort == TOKEN).collect();
         let roles = [tokens.first().copied(), tokens.get(1).copied()];
@@ -91,10 +86,7 @@ impl LiftedRule {
             own.clear();
             for (test, slot, binding) in &mut lowering.tests {
                 binding[slot.index()] = token as u32;
-                own.push(match test {
-                    Test::Holds(formula) => interpreter.evidence(formula, binding),
-                    Test::Exists(term) => interpreter.exists(term, binding),
-                });
+                own.push(interpreter.evidence(test, binding));
             }
             let class = answers.get_index_of(&own).unwrap_or_else(|| answers.insert_full(own.clone()).0);
             (class < MOST_CLASSES).then_some(class as u8)
@@ -198,14 +190,9 @@ impl<'a> Lowering<'a> {
             bindings =
                 bindings.iter().flat_map(|binding| options.iter().map(move |&value| extend(binding, value))).collect();
         }
-        let guards: Vec<_> = interpreter.steps[quantified.index].iter().flat_map(|step| step.guards()).collect();
         let lower = |binding: Vec<u32>| {
             self.binding = binding;
-            let mut conditions = guards
-                .iter()
-                .map(|&term| self.test(Test::Exists(term.clone()), term.slots()))
-                .collect::<Option<Vec<_>>>()?;
-            conditions.extend(self.each(&quantified.restrictions)?);
+            let conditions = self.each(&quantified.restrictions)?;
             let (counts, body) = (Lifted::all(conditions), self.formula(&quantified.body)?);
             Some(if is_forall { Lifted::any(vec![counts.negated(), body]) } else { Lifted::all(vec![counts, body]) })
         };
@@ -257,7 +244,7 @@ impl<'a> Lowering<'a> {
             {
                 Lifted::Near(level)
             }
-            _ => self.test(Test::Holds(formula), formula.reads().slots)?,
+            _ => self.test(formula)?,
         })
     }
 
@@ -311,18 +298,14 @@ impl<'a> Lowering<'a> {
         (0..2).filter(|&role| self.roles[role].is_some_and(|slot| slots.contains(&slot))).collect()
     }
 
-    fn test(&mut self, test: Test<'a>, slots: Vec<Slot>) -> Option<Lifted> {
-        match (&self.roles_of(&slots)[..], &test) {
-            ([], Test::Holds(formula)) => Some(Lifted::Constant(self.interpreter.evidence(formula, &mut self.binding))),
-            (&[role], _) => {
+    fn test(&mut self, test: &'a Formula) -> Option<Lifted> {
+        let slots = test.reads().slots;
+        match self.roles_of(&slots)[..] {
+            [] => Some(Lifted::Constant(self.interpreter.evidence(test, &mut self.binding))),
+            [role] => {
                 let slot = self.roles[role]?;
-                let is_same = |(known, own, binding): &(Test, Slot, Vec<u32>)| {
-                    let is_same_test = match (known, &test) {
-                        (Test::Holds(known), Test::Holds(formula)) => std::ptr::eq(*known, *formula),
-                        (Test::Exists(known), Test::Exists(term)) => known == term,
-                        _ => false,
-                    };
-                    is_same_test
+                let is_same = |(known, own, binding): &(&Formula, Slot, Vec<u32>)| {
+                    std::ptr::eq(*known, test)
                         && *own == slot
                         && slots.iter().all(|slot| binding[slot.index()] == self.binding[slot.index()])
                 };

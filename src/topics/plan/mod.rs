@@ -6,6 +6,8 @@ mod lifted;
 mod pairs;
 mod state;
 
+use std::collections::BTreeMap;
+
 use census::Census;
 pub use grounded::Grounded;
 use indexmap::IndexSet;
@@ -17,7 +19,7 @@ pub use state::{Memo, State};
 
 use super::corpus::{Corpus, Level};
 use super::interpret::Interpreter;
-use crate::check::program::{Program, Rule};
+use crate::check::program::{Program, Rule, RuleId};
 use crate::diagnostic::{Code, Diagnostic, Result};
 
 /// A hard instance outweighs any likelihood and any number of weighted instances that a corpus can hold.
@@ -67,6 +69,8 @@ pub struct Knowledge<'a> {
     pub topic_count: usize,
     rules: &'a [Rule],
     plans: Vec<Plan<'a>>,
+    /// Whatever its plan, a hard rule may have to be mended instance by instance.
+    pub(super) hard_rules: BTreeMap<RuleId, Interpreter<'a>>,
     /// Kind 0 is that of the tokens that no rule touches.
     pub kinds: Vec<Kind>,
     pub token_kinds: Vec<u32>,
@@ -80,6 +84,7 @@ impl<'a> Knowledge<'a> {
             topic_count,
             rules: &[],
             plans: Vec::new(),
+            hard_rules: BTreeMap::new(),
             kinds: vec![free],
             token_kinds: vec![0; corpus.len()],
         }
@@ -96,12 +101,32 @@ impl<'a> Knowledge<'a> {
     }
 
     pub fn new(program: &'a Program, corpus: &'a Corpus, planning: Planning) -> Result<Self> {
-        let plans: Vec<_> = program.rules.par_iter().map(|rule| plan(program, corpus, rule, planning)).collect();
-        let mut this = Self {
-            rules: &program.rules,
-            plans: plans.into_iter().collect::<Result<_>>()?,
-            ..Self::none(corpus, program.predicts[0].values.len())
+        let this = Self::of_held_out(program, corpus, planning)?;
+        match this.rules.iter().zip(&this.plans).find(|(rule, plan)| rule.is_hard() && plan.is_refuted()) {
+            Some((rule, _)) => {
+                let problem = "is hard, but cannot hold in this corpus";
+                Err(refusal(rule, Code::Contradiction, problem).help("change it, or give it a weight").into())
+            }
+            None => Ok(this),
+        }
+    }
+
+    /// Allows a hard rule that cannot hold: one that asks for some token of a corpus may find none in a slice of it.
+    pub fn of_held_out(program: &'a Program, corpus: &'a Corpus, planning: Planning) -> Result<Self> {
+        let planned = |rule: &Rule| {
+            let interpreter = Interpreter::new(program, corpus, rule).ok_or_else(|| {
+                refusal(rule, Code::Limit, "nests `<->` or `count` too deeply around tests that may be unknown")
+            })?;
+            let if_hard = rule.is_hard().then(|| interpreter.clone());
+            Result::Ok((plan(interpreter, rule, planning)?, if_hard))
         };
+        let planned: Vec<_> = program.rules.par_iter().map(planned).collect();
+        let mut this = Self { rules: &program.rules, ..Self::none(corpus, program.predicts[0].values.len()) };
+        for (id, outcome) in program.rule_ids().zip(planned) {
+            let (plan, if_hard) = outcome?;
+            this.plans.push(plan);
+            this.hard_rules.extend(if_hard.map(|interpreter| (id, interpreter)));
+        }
         // Each rule splits the kinds further, by what it makes of each token.
         for index in 0..this.plans.len() {
             let mut split = IndexSet::<_, rustc_hash::FxBuildHasher>::from_iter([(0, None)]);
@@ -208,6 +233,15 @@ impl<'a> Knowledge<'a> {
 }
 
 impl Plan<'_> {
+    /// Whether evidence alone makes some instance false.
+    fn is_refuted(&self) -> bool {
+        match self {
+            Plan::Pairs(_, pairs) => pairs.is_refuted,
+            Plan::Census(_, census) => census.is_refuted,
+            Plan::Grounded(grounded) => grounded.is_refuted,
+        }
+    }
+
     /// What the rule makes of each token, or `None` where it has no bearing on it.
     fn roles(&self, corpus: &Corpus) -> Vec<Option<u8>> {
         match self {
@@ -233,47 +267,28 @@ impl Plan<'_> {
     }
 }
 
-fn plan<'a>(program: &Program, corpus: &'a Corpus, rule: &'a Rule, planning: Planning) -> Result<Plan<'a>> {
-    let interpreter = Interpreter::new(program, corpus, rule);
+fn plan<'a>(interpreter: Interpreter<'a>, rule: &Rule, planning: Planning) -> Result<Plan<'a>> {
     let lifted = planning.may_lift.then(|| LiftedRule::recognise(&interpreter)).flatten().and_then(|lifted| {
         match (lifted.has_count, lifted.arity) {
-            (true, _) => Census::new(&lifted).map(|census| (census.is_refuted, Plan::Census(lifted, census))),
-            (false, 1..) => Pairs::new(&lifted, corpus).map(|pairs| (pairs.is_refuted, Plan::Pairs(lifted, pairs))),
+            (true, _) => Census::new(&lifted).map(|census| Plan::Census(lifted, census)),
+            (false, 1..) => Pairs::new(&lifted, interpreter.corpus).map(|pairs| Plan::Pairs(lifted, pairs)),
             (false, 0) => None,
         }
     });
-    let refuse = |code, problem: String, help: &str| {
-        Diagnostic::error(code, &rule.span, format!("the rule `{}` {problem}", rule.name)).help(help)
-    };
-    let (is_refuted, plan) = match lifted {
-        Some(lifted) => lifted,
-        None => {
-            let help = "tie its variables to one sentence or document, or restrict them by their words";
-            let grounded = Grounded::new(interpreter, planning.most_instances).map_err(|reads| {
-                refuse(
-                    Code::Limit,
-                    format!("cannot be lifted, and grounding it would read about {reads:.0e} tokens"),
-                    help,
-                )
-            })?;
-            if grounded.is_sampled && rule.is_hard() {
-                return Err(refuse(
-                    Code::Limit,
-                    "is hard, but has too many instances to list".to_owned(),
-                    "give it a weight so that it can be sampled, or raise `model.instances`",
-                )
-                .into());
-            }
-            (grounded.is_refuted, Plan::Grounded(grounded))
-        }
-    };
-    if is_refuted && rule.is_hard() {
-        return Err(refuse(
-            Code::Contradiction,
-            "is hard, but cannot hold in this corpus".to_owned(),
-            "change it, or give it a weight",
-        )
-        .into());
+    if let Some(lifted) = lifted {
+        return Ok(lifted);
     }
-    Ok(plan)
+    let grounded = Grounded::new(interpreter, planning.most_instances).map_err(|reads| {
+        refusal(rule, Code::Limit, &format!("cannot be lifted, and grounding it would read about {reads:.0e} tokens"))
+            .help("tie its variables to one sentence or document, or restrict them by their words")
+    })?;
+    if grounded.is_sampled && rule.is_hard() {
+        let error = refusal(rule, Code::Limit, "is hard, but has too many instances to list");
+        return Err(error.help("give it a weight so that it can be sampled, or raise `model.instances`").into());
+    }
+    Ok(Plan::Grounded(grounded))
+}
+
+fn refusal(rule: &Rule, code: Code, problem: &str) -> Diagnostic {
+    Diagnostic::error(code, &rule.span, format!("the rule `{}` {problem}", rule.name))
 }
