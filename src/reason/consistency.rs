@@ -14,7 +14,7 @@ use crate::ground::{
 };
 
 /// The solver's steps for one question about one part. A large formula gets more, to read it many times over.
-const EFFORT: u64 = 100_000_000;
+const EFFORT: u64 = 200_000_000;
 const EFFORT_A_LITERAL: u64 = 200;
 
 /// Remembers its verdicts, and may be shared between threads. Whatever the solver cannot decide
