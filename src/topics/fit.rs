@@ -1,13 +1,13 @@
 //! Fits a topic model by the chosen method, and applies one to new documents.
 
-use super::Topic;
 use super::corpus::Corpus;
 use super::estimate::{Counts, Priors};
 use super::infer::{Obstacle, Sampler, ascend, mir, repair, walk_and_estimate};
 use super::plan::{Knowledge, Planning, State};
+use super::{Contradiction, Topic};
 use crate::check::program::Program;
 use crate::check::settings::{Inference, LdaSettings};
-use crate::diagnostic::{Code, Diagnostic, Result, counted, listed};
+use crate::diagnostic::{Code, Diagnostic, Result};
 use crate::progress::Progress;
 
 /// The last sweeps are averaged, which steadies φ and θ at almost no cost.
@@ -111,6 +111,14 @@ impl Fitted {
         )
     }
 
+    /// Those that were proven on the way, which need not be all that there are.
+    pub fn contradictions(&self) -> &[Contradiction] {
+        match &self.obstacle {
+            Some(Obstacle::Contradictions(found)) => found,
+            _ => &[],
+        }
+    }
+
     /// An error if a hard rule is broken. `id` names a document of the corpus, given its place.
     pub fn keeping_hard_rules<'i>(
         self,
@@ -118,25 +126,8 @@ impl Fitted {
         knowledge: &Knowledge,
         id: impl Fn(usize) -> &'i str,
     ) -> Result<Self> {
-        if let Some(Obstacle::Contradiction { rules, documents }) = &self.obstacle {
-            let rules: Vec<_> = rules.iter().map(|&rule| &program.rules[rule]).collect();
-            let names = listed(rules.iter().map(|rule| &rule.name), "and");
-            let problem = match rules.len() {
-                1 => format!("the hard rule {names} cannot hold"),
-                _ => format!("the hard rules {names} contradict each other"),
-            };
-            let place = match documents.first().map(|&first| id(first)) {
-                Some(only) if documents.len() == 1 => format!("document `{only}`"),
-                Some(first) => format!("document `{first}` with {}", counted(documents.len() - 1, "other")),
-                None => "this corpus".to_owned(),
-            };
-            let error =
-                Diagnostic::error(Code::Contradiction, &rules[rules.len() - 1].span, format!("{problem} in {place}"))
-                    .help("change a rule, or give it a weight");
-            return Err(rules
-                .iter()
-                .fold(error, |error, rule| error.label(&rule.span, "part of the contradiction"))
-                .into());
+        if let Some(contradiction) = self.contradictions().first() {
+            return Err(contradiction.diagnostic(program, id).into());
         }
         if knowledge.hard_rules.is_empty() {
             return Ok(self);

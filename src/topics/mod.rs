@@ -3,6 +3,7 @@
 //! Where a rule's sum over its instances depends only on counts within sentences, documents or
 //! the corpus, nothing is grounded.
 
+mod contradiction;
 mod corpus;
 mod estimate;
 mod fit;
@@ -12,6 +13,7 @@ mod plan;
 mod quality;
 mod unknowns;
 
+pub use contradiction::Contradiction;
 pub use corpus::{Corpus, Level, Lexicon};
 pub use estimate::{Counts, Priors};
 pub use fit::Fitted;

@@ -282,6 +282,13 @@ mod commands {
     }
 
     #[test]
+    fn a_fold_past_the_last_is_an_error() {
+        let folder = notes();
+        train(&folder, "--set model.sweeps=1 --set model.fold=19");
+        assert_mentions(&run(&folder, "train --rules rules.lensr --set model.fold=20").errors, &["only 20 folds"]);
+    }
+
+    #[test]
     fn hard_rules_that_cannot_all_hold_are_an_error() {
         let folder = notes();
         folder.write(

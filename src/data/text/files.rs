@@ -96,31 +96,44 @@ fn json_lines(path: &Path, text: &str) -> Result<Vec<Record>> {
     }
 }
 
-/// Text files in the folder, and in its subfolders, whose names become labels.
+/// Text files in the folder at any depth. The names of its own subfolders become labels.
 fn folder(root: &Path) -> Result<Vec<(Document, String)>> {
-    let entries = |folder: &Path| {
-        let paths = folder
-            .read_dir()
-            .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<PathBuf>>>());
-        let mut paths = paths.map_err(|error| Diagnostic::io(folder, "read", &error))?;
-        paths.retain(|path| !path.file_name().unwrap_or_default().to_string_lossy().starts_with('.'));
-        paths.sort();
-        Result::Ok(paths)
-    };
     let mut documents = Vec::new();
     for entry in entries(root)? {
         let label = entry
             .is_dir()
             .then(|| ("label".to_owned(), entry.file_name().unwrap_or_default().to_string_lossy().into_owned()));
-        for path in if entry.is_dir() { entries(&entry)? } else { vec![entry] } {
+        for path in if entry.is_dir() { files_under(&entry)? } else { vec![entry] } {
             let id = path.strip_prefix(root).unwrap_or(&path).to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
             if id.to_lowercase().trim_end_matches(".gz").ends_with(".txt") {
-                documents.push((
-                    Document { id, fields: label.clone().into_iter().collect(), ..Document::default() },
-                    json::text(&path)?,
-                ));
+                let document = Document { id, fields: label.clone().into_iter().collect(), ..Document::default() };
+                documents.push((document, json::text(&path)?));
             }
         }
     }
     Ok(documents)
+}
+
+/// A link to a folder is not followed, since it may lead in a circle.
+fn files_under(folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for entry in entries(folder)? {
+        if !entry.is_dir() {
+            files.push(entry);
+        } else if !entry.is_symlink() {
+            files.extend(files_under(&entry)?);
+        }
+    }
+    Ok(files)
+}
+
+/// Sorted, and without the hidden ones.
+fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
+    let paths = folder
+        .read_dir()
+        .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<PathBuf>>>());
+    let mut paths = paths.map_err(|error| Diagnostic::io(folder, "read", &error))?;
+    paths.retain(|path| !path.file_name().unwrap_or_default().to_string_lossy().starts_with('.'));
+    paths.sort();
+    Ok(paths)
 }

@@ -3,6 +3,7 @@
 mod files;
 mod model;
 mod page;
+mod predict;
 mod summary;
 mod train;
 

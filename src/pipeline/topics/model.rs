@@ -14,7 +14,7 @@ use crate::pipeline::folder::{Destination, Origin, Saved};
 use crate::pipeline::predictor::{Findings, InputFile, PredictOptions, Predictor, format_named};
 use crate::pipeline::text::{knowledge, require_readable, whole};
 use crate::progress::Progress;
-use crate::topics::{Fitted, Knowledge, Level, Lexicon, Priors};
+use crate::topics::{Fitted, Knowledge, Lexicon, Priors};
 
 pub struct TopicModel {
     pub program: Program,
@@ -37,14 +37,6 @@ pub(super) struct Details {
     pub alpha: Vec<f64>,
     pub beta: Vec<f64>,
     pub seed: u64,
-}
-
-#[derive(Serialize)]
-struct Prediction<'a> {
-    example: &'a str,
-    /// Both are empty for a document with no word of the vocabulary.
-    best: Vec<&'a str>,
-    ranking: Vec<(&'a str, f64)>,
 }
 
 impl TopicModel {
@@ -122,29 +114,7 @@ impl Predictor for TopicModel {
         _: &dyn Progress,
         emit: &mut dyn FnMut(&[u8]) -> Result<()>,
     ) -> Result<()> {
-        let (texts, names) = (self.read(&input.path, input.format.as_deref())?, self.topic_names());
-        let corpus = whole(&texts, &self.lexicon, &self.details.fields);
-        let knowledge =
-            if options.is_raw { Knowledge::none(&corpus, names.len()) } else { knowledge(&self.program, &corpus)? };
-        let fitted =
-            self.fold_in(&knowledge).keeping_hard_rules(&self.program, &knowledge, |at| &texts.documents[at].id)?;
-        let theta = self.priors.theta(&fitted.counts.documents, false);
-        for (at, (document, shares)) in texts.documents.iter().zip(theta.chunks(names.len())).enumerate() {
-            let mut ranking: Vec<_> = names.iter().map(String::as_str).zip(shares.iter().copied()).collect();
-            if corpus.tokens(Level::Document, at).is_empty() {
-                ranking.clear();
-            }
-            ranking.sort_by(|left, right| right.1.total_cmp(&left.1));
-            let best = Vec::from_iter(ranking.first().map(|&(name, _)| name));
-            ranking.truncate(options.top);
-            emit(
-                (serde_json::to_string(&Prediction { example: &document.id, best, ranking })
-                    .expect("a prediction is plain data")
-                    + "\n")
-                    .as_bytes(),
-            )?;
-        }
-        Ok(())
+        self.predict(&self.read(&input.path, input.format.as_deref())?, options, emit)
     }
 
     fn explain_example(&mut self, input: &InputFile, _: &str, _: &dyn Progress) -> Result<Explanation> {

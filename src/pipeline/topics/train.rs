@@ -1,6 +1,6 @@
 //! From a text project to a saved topic model, with its tables and its page.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use indexmap::IndexMap;
 use rand::SeedableRng;
@@ -13,7 +13,7 @@ use super::page;
 use super::summary::TopicEvaluation;
 use crate::check::settings::{LdaSettings, TrainSettings};
 use crate::data::text::{Field, Splitting};
-use crate::diagnostic::{Code, Diagnostic, Result};
+use crate::diagnostic::{Code, Diagnostic, Result, counted};
 use crate::pipeline::Project;
 use crate::pipeline::predictor::Job;
 use crate::pipeline::text::{TextData, held_out_knowledge, is_read, knowledge, whole};
@@ -46,7 +46,7 @@ pub(in crate::pipeline) fn train(job: Job, data: &TextData) -> Result<TopicRepor
     let settings = program.settings.lda().ok_or_else(|| project.lacks("model", "model topics: lda for topic {}"))?;
     progress.warn(&project.warnings);
     let (lexicon, size) = (data.lexicon(program), program.predicts[0].values.len());
-    let [kept, left_out] = split(data, settings, &program.settings.train);
+    let [kept, left_out] = split(data, settings, &program.settings.train, Path::new(&project.sources[0].1.name))?;
     let [corpus, rest] =
         [&kept, &left_out].map(|documents| Corpus::new(&data.train, documents, &lexicon, &data.fields));
     let span = &program.settings.data.as_ref().expect("there is data").span;
@@ -109,7 +109,7 @@ pub(in crate::pipeline) fn train(job: Job, data: &TextData) -> Result<TopicRepor
         vocabulary: lexicon.words.iter().cloned().collect(),
         spellings: data.logiclda.as_ref().map(|extras| extras.spellings.clone()),
         splitting: Splitting::LATEST,
-        fields: saved_fields(&project, &data.fields),
+        fields: saved_fields(project, &data.fields),
         alpha: priors.alpha.clone(),
         beta: priors.beta.clone(),
         seed,
@@ -181,14 +181,18 @@ fn saved_fields(project: &Project, fields: &[Field]) -> Vec<Field> {
 
 /// The documents to train on, and those to hold out. Which are held out depends on the fold and not
 /// on the seed, so that successive folds share no document.
-fn split(data: &TextData, settings: &LdaSettings, train: &TrainSettings) -> [Vec<usize>; 2] {
+fn split(data: &TextData, settings: &LdaSettings, train: &TrainSettings, rules: &Path) -> Result<[Vec<usize>; 2]> {
     let mut kept: Vec<_> = (0..data.train.documents.len()).collect();
     kept.shuffle(&mut Rng::seed_from_u64(0));
     let count = if data.held_out.is_some() { 0 } else { (train.validation * kept.len() as f64) as usize };
-    let start = (settings.fold * count).min(kept.len() - count);
+    if let Some(folds) = kept.len().checked_div(count).filter(|&folds| settings.fold >= folds) {
+        let message = format!("`fold` is {}, but the documents make only {}", settings.fold, counted(folds, "fold"));
+        return Err(Diagnostic::error(Code::Setting, rules, message).help("folds are counted from 0").into());
+    }
+    let start = settings.fold * count;
     let left_out = kept.drain(start..start + count).collect();
-    [kept, left_out].map(|mut documents: Vec<_>| {
+    Ok([kept, left_out].map(|mut documents: Vec<_>| {
         documents.sort_unstable();
         documents
-    })
+    }))
 }

@@ -9,15 +9,17 @@ use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use petgraph::unionfind::UnionFind;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::clauses::Clauses;
 use crate::check::program::RuleId;
 use crate::compile::satisfy;
+use crate::data::SortId;
 use crate::data::text::{DOCUMENT, SENTENCE, TOKEN};
-use crate::topics::Topic;
 use crate::topics::corpus::Level;
-use crate::topics::interpret::{Fixed, Interpreter, Step};
+use crate::topics::interpret::{Fixed, Interpreter};
 use crate::topics::plan::{Knowledge, State};
+use crate::topics::{Contradiction, Topic};
 
 /// A step is a binding tried, a topic read or a literal written.
 const FEWEST_STEPS: u64 = 300_000_000;
@@ -29,11 +31,8 @@ const SOLVER_EFFORT: u64 = 500_000_000;
 /// Why no topics were found.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Obstacle {
-    /// Instances of these rules, which read tokens of these documents, cannot all hold.
-    Contradiction {
-        rules: BTreeSet<RuleId>,
-        documents: BTreeSet<usize>,
-    },
+    /// At least one.
+    Contradictions(Vec<Contradiction>),
     OutOfSteps,
 }
 
@@ -100,80 +99,76 @@ impl Search<'_> {
             }
         }
         let mut changed = BTreeSet::new();
+        let mut contradictions = Vec::new();
         for group in self.groups().into_iter().filter(|group| group.iter().any(|&instance| instance >= first_new)) {
-            for (token, topic) in self.solve(&group)? {
+            let Some(changes) = self.solve(&group)? else {
+                contradictions.push(self.contradiction(&group));
+                continue;
+            };
+            for (token, topic) in changes {
                 self.topics[token] = topic;
                 changed.insert(self.document(token));
             }
         }
-        Ok(changed)
+        if contradictions.is_empty() { Ok(changed) } else { Err(Obstacle::Contradictions(contradictions)) }
     }
 
-    /// At most one for each value of the first variable, since a rule on pairs may have billions.
+    fn contradiction(&self, group: &[usize]) -> Contradiction {
+        let instances = || group.iter().map(|&index| &self.instances[index]);
+        Contradiction {
+            rules: instances().map(|instance| instance.rule).collect(),
+            documents: instances().flat_map(|instance| &instance.tokens).map(|&token| self.document(token)).collect(),
+        }
+    }
+
+    /// A rule on pairs may have millions of broken instances, so one is taken only if it is the first
+    /// to give one of its variables that value.
     fn broken_bindings(
         &self,
         interpreter: &Interpreter,
         documents: Option<&BTreeSet<usize>>,
     ) -> Result<Vec<Vec<u32>>, Obstacle> {
-        let mut binding = vec![0; interpreter.rule.variables.len()];
-        let Some((first, rest)) = interpreter.steps[interpreter.rule.formula.index].split_first() else {
-            let is_broken = self.find_broken(interpreter, &[], &mut binding, 0)?;
-            return Ok(Vec::from_iter(is_broken.then_some(binding)));
-        };
-        let document = |value: usize| match interpreter.rule.variables[first.slot].sort {
-            TOKEN => Some(self.document(value)),
-            SENTENCE => Some(self.document(self.knowledge.corpus.tokens(Level::Sentence, value).start)),
-            DOCUMENT => Some(value),
-            _ => None,
-        };
+        let rule = &interpreter.rule;
+        let topics = Fixed(|token: usize| {
+            self.spend(1);
+            usize::from(self.topics[token])
+        });
         let mut found = Vec::new();
+        let mut taken = FxHashSet::default();
+        let mut visit = |binding: &mut [u32]| {
+            self.spend(1);
+            if self.require_steps().is_ok() && interpreter.degree(&rule.formula.body, binding, &topics) == 0.0 {
+                let before = taken.len();
+                taken.extend(rule.formula.slots.iter().map(|&slot| (slot, binding[slot.index()])));
+                if taken.len() > before || found.is_empty() {
+                    found.push(binding.to_vec());
+                }
+            }
+        };
+        let mut binding = vec![0; rule.variables.len()];
+        let Some((first, rest)) = interpreter.steps[rule.formula.index].split_first() else {
+            visit(&mut binding);
+            return Ok(found);
+        };
+        let sort = rule.variables[first.slot].sort;
+        let is_wanted =
+            |value: u32| documents.zip(self.document_of(sort, value)).is_none_or(|(all, own)| all.contains(&own));
         let options = interpreter.options(first, &binding);
+        // Passing over a value takes a small part of a step.
         self.spend(options.len() / 8);
-        for (rank, &value) in options.iter().enumerate() {
-            let is_wanted =
-                documents.is_none_or(|wanted| document(value as usize).is_none_or(|it| wanted.contains(&it)));
-            if is_wanted
-                && interpreter.admits(first, value, &mut binding)
-                && self.find_broken(interpreter, rest, &mut binding, rank)?
-            {
-                found.push(binding.clone());
+        for &value in options.iter().filter(|&&value| is_wanted(value)) {
+            if interpreter.admits(first, value, &mut binding) {
+                interpreter.for_each_binding(rest, &mut binding, &mut visit);
+                self.require_steps()?;
             }
         }
         Ok(found)
     }
 
-    /// Completes `binding` to a broken instance if it can. Each step starts at `offset`, so that
-    /// different tokens meet different partners and fewer rounds are needed.
-    fn find_broken(
-        &self,
-        interpreter: &Interpreter,
-        steps: &[Step],
-        binding: &mut [u32],
-        offset: usize,
-    ) -> Result<bool, Obstacle> {
-        self.require_steps()?;
-        let Some((step, rest)) = steps.split_first() else {
-            let topics = Fixed(|token: usize| {
-                self.spend(1);
-                usize::from(self.topics[token])
-            });
-            return Ok(interpreter.degree(&interpreter.rule.formula.body, binding, &topics) == 0.0);
-        };
-        let options = interpreter.options(step, binding);
-        let (earlier, later) = options.split_at(offset % options.len().max(1));
-        for &value in later.iter().chain(earlier) {
-            self.spend(1);
-            if interpreter.admits(step, value, binding) && self.find_broken(interpreter, rest, binding, offset)? {
-                return Ok(true);
-            }
-        }
-        Ok(false)
-    }
-
     /// The instances by their index, in groups that share no token.
     fn groups(&self) -> Vec<Vec<usize>> {
         let mut linked = UnionFind::new(self.instances.len());
-        let mut first_readers = rustc_hash::FxHashMap::default();
+        let mut first_readers = FxHashMap::default();
         for (index, instance) in self.instances.iter().enumerate() {
             self.spend(instance.tokens.len());
             for token in &instance.tokens {
@@ -187,20 +182,16 @@ impl Search<'_> {
         groups.into_values().collect()
     }
 
-    /// The changes that keep a group of instances. No token changes that could keep its topic.
-    fn solve(&self, group: &[usize]) -> Result<Vec<(usize, Topic)>, Obstacle> {
-        let instances = group.iter().map(|&index| &self.instances[index]);
-        let mut clauses = self.clauses(instances.clone())?;
+    /// The changes that keep a group of instances, if any do. No token changes that could keep its topic.
+    fn solve(&self, group: &[usize]) -> Result<Option<Vec<(usize, Topic)>>, Obstacle> {
+        let mut clauses = self.clauses(group.iter().map(|&index| &self.instances[index]))?;
         let tokens = clauses.tokens();
         let unchanged: Vec<_> = tokens.iter().map(|&token| clauses.takes(token, self.topics[token].into())).collect();
         let Some(model) = satisfy(clauses.cnf(), &unchanged, SOLVER_EFFORT).map_err(|_| Obstacle::OutOfSteps)? else {
-            return Err(Obstacle::Contradiction {
-                rules: instances.map(|instance| instance.rule).collect(),
-                documents: tokens.iter().map(|&token| self.document(token)).collect(),
-            });
+            return Ok(None);
         };
         let topics = tokens.into_iter().map(|token| (token, clauses.topic_in(&model, token) as Topic));
-        Ok(topics.filter(|&(token, topic)| self.topics[token] != topic).collect())
+        Ok(Some(topics.filter(|&(token, topic)| self.topics[token] != topic).collect()))
     }
 
     fn clauses<'i>(&self, instances: impl IntoIterator<Item = &'i Instance>) -> Result<Clauses, Obstacle> {
@@ -216,6 +207,15 @@ impl Search<'_> {
 
     fn document(&self, token: usize) -> usize {
         self.knowledge.corpus.group(Level::Document, token)
+    }
+
+    fn document_of(&self, sort: SortId, value: u32) -> Option<usize> {
+        match sort {
+            TOKEN => Some(self.document(value as usize)),
+            SENTENCE => Some(self.document(self.knowledge.corpus.tokens(Level::Sentence, value as usize).start)),
+            DOCUMENT => Some(value as usize),
+            _ => None,
+        }
     }
 
     fn spend(&self, steps: usize) {

@@ -21,7 +21,7 @@ const FEWEST_SAMPLES: usize = 10_000;
 const MOST_READS: usize = 50_000_000;
 
 pub struct Grounded<'a> {
-    pub interpreter: Interpreter<'a>,
+    pub interpreter: Box<Interpreter<'a>>,
     /// The values of the leading variables, for each instance in turn.
     bindings: Vec<u32>,
     /// How many instances each stands for: 1, unless they are sampled.
@@ -119,7 +119,7 @@ impl<'a> Grounded<'a> {
 
         let (readers, first_readers) = (Vec::new(), Vec::new());
         let mut this = Self {
-            interpreter,
+            interpreter: Box::new(interpreter),
             bindings,
             multiplicities,
             tokens,

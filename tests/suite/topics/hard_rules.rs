@@ -36,7 +36,7 @@ fn repair_finds_topics_exactly_when_there_are_some() {
                 mended += usize::from(!is_broken(&topics));
             }
             Err(obstacle) => {
-                assert!(matches!(obstacle, Obstacle::Contradiction { .. }), "{source}");
+                assert!(matches!(obstacle, Obstacle::Contradictions(_)), "{source}");
                 assert!(worlds.iter().all(|world| is_broken(world)), "{source}");
                 refuted += 1;
             }
@@ -48,6 +48,8 @@ fn repair_finds_topics_exactly_when_there_are_some() {
 #[cfg(all(feature = "cli", feature = "neural"))]
 mod commands {
     use std::fs;
+
+    use serde_json::{Value, json};
 
     use crate::commands::{lines, run};
     use crate::support::{Folder, assert_mentions, repository};
@@ -103,11 +105,21 @@ mod commands {
     }
 
     #[test]
-    fn a_true_contradiction_names_its_rules_and_its_document() {
+    fn a_true_contradiction_names_its_rules_and_spoils_only_its_own_document() {
         let folder = notes(SEEDED_SENTENCES);
         assert_trains_unbroken(&folder, "");
-        folder.write("new.jsonl", r#"{"id": "fine", "text": "Oven."} {"id": "galley", "text": "Salt oven anchor."}"#);
-        let errors = run(&folder, "predict --model model new.jsonl").errors;
-        assert_mentions(&errors, &["`a`, `b` and `c` contradict each other in document `galley`"]);
+        folder.write("new.csv", "id,text\ngalley,Salt oven anchor.\nstove,Oven.\nhold,Anchor oven.\ndeck,Anchor.\n");
+        let run = run(&folder, "predict --model model new.csv");
+        assert_mentions(&run.errors, &["`a`, `b` and `c` contradict each other in document `galley`", "`hold`"]);
+        let answers = run.output.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+        let answers: Value =
+            answers.map(|line| json!([line["example"], line["best"][0], line["error"].is_string()])).collect();
+        let expected = json!([
+            ["galley", null, true],
+            ["stove", "cooking", false],
+            ["hold", null, true],
+            ["deck", "sailing", false]
+        ]);
+        assert_eq!((answers, run.status), (expected, 1));
     }
 }

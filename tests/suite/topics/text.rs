@@ -1,6 +1,6 @@
 //! How documents become words and evidence, and what of them a model keeps.
 
-use lensr::data::text::Splitting;
+use lensr::data::text::{Sentences, Splitting, Texts};
 use lensr::diagnostic::render;
 
 use super::{HEADER, open};
@@ -36,6 +36,16 @@ fn a_seed_takes_only_its_own_word() {
     let (project, _) = open("use std::topics; rule r: topics::seed(`#metoo`, 0);", corpus);
     assert_eq!(project.plans[0].instances, 1.0);
     assert_mentions(&render(&project.warnings, false), &["`#metoo` matches every `metoo`"]);
+}
+
+#[test]
+fn a_folder_is_read_to_any_depth() {
+    let folder =
+        Folder::with(&[("news/sport/a.txt", "goal"), ("news/sport/2024/b.txt", "match"), ("news/c.txt", "rain")]);
+    let texts = Texts::read(&folder.path("news"), None, Sentences::Unicode).unwrap();
+    let found: Vec<_> =
+        texts.documents.iter().map(|it| (it.id.as_str(), it.fields.get("label").map(String::as_str))).collect();
+    assert_eq!(found, [("c.txt", None), ("sport/2024/b.txt", Some("sport")), ("sport/a.txt", Some("sport"))]);
 }
 
 #[test]
