@@ -15,7 +15,7 @@ use crate::topics::{Corpus, Knowledge, Level};
 #[derive(Serialize)]
 struct Prediction<'a> {
     example: &'a str,
-    /// Both lists are empty for a document with no word of the vocabulary.
+    /// Empty for a document with no word of the vocabulary, whose ranking is only the prior.
     best: Vec<&'a str>,
     ranking: Vec<(&'a str, f64)>,
 }
@@ -68,8 +68,11 @@ impl TopicModel {
         if diagnostics.is_empty() {
             let fitted = fitted.keeping_hard_rules(&self.program, &knowledge, id)?;
             for (at, shares) in self.priors.theta(&fitted.counts.documents, false).chunks(topic_count).enumerate() {
-                let shares = if corpus.tokens(Level::Document, at).is_empty() { &[] } else { shares };
-                lines.insert(numbers[at], json!(self.prediction(id(at), shares, options.top)).to_string());
+                let mut prediction = self.prediction(id(at), shares, options.top);
+                if corpus.tokens(Level::Document, at).is_empty() {
+                    prediction.best.clear();
+                }
+                lines.insert(numbers[at], json!(prediction).to_string());
             }
         }
         Ok(diagnostics)
@@ -78,7 +81,7 @@ impl TopicModel {
     fn prediction<'a>(&'a self, example: &'a str, shares: &[f64], top: usize) -> Prediction<'a> {
         let mut ranking: Vec<_> = self.topic_names().iter().map(String::as_str).zip(shares.iter().copied()).collect();
         ranking.sort_by(|left, right| right.1.total_cmp(&left.1));
-        let best = Vec::from_iter(ranking.first().map(|&(name, _)| name));
+        let best = vec![ranking[0].0];
         ranking.truncate(top);
         Prediction { example, best, ranking }
     }

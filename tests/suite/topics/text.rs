@@ -126,7 +126,9 @@ mod commands {
         let documents =
             r#"{"text": ""} {"text": "zebra quokka"} {"text": "oven"} {"text": "The 12, and so."} {"text": null}"#;
         assert_eq!(best(&folder, documents), json!([[], [], ["1"], [], []]));
-        assert_eq!(lines(&folder, "predict --model model new.jsonl --raw")[0]["ranking"], json!([]));
+        let raw = lines(&folder, "predict --model model new.jsonl --raw").remove(0);
+        assert_eq!(raw["best"], json!([]));
+        assert_eq!(raw["ranking"].as_array().unwrap().len(), 3);
     }
 
     #[test]
