@@ -1,14 +1,14 @@
 //! Formulas in conjunctive normal form.
 
+mod counting;
 mod dimacs;
 mod gates;
-mod sat;
 
 use std::ops::Not;
 
+pub use counting::parse_weights;
 pub use dimacs::parse_dimacs;
 pub use gates::GateBuilder;
-pub use sat::{Undecided, solve};
 
 use crate::id::id;
 

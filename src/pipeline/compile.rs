@@ -6,7 +6,7 @@ use super::inputs::InputFiles;
 use super::output::Output;
 use super::project::{Project, Request};
 use crate::circuit::Circuit;
-use crate::cnf::{Cnf, parse_dimacs};
+use crate::cnf::{Cnf, parse_dimacs, parse_weights};
 use crate::compile::{self, Budget, Exhausted};
 use crate::data::{Example, NoEvidence};
 use crate::diagnostic::{Code, Diagnostic, Result, closest};
@@ -24,6 +24,8 @@ pub struct Formula {
     pub cnf: Cnf,
     /// The meaning of the first variables. Any others are helpers, whose values follow from these.
     pub names: Vec<String>,
+    /// Of each literal, if a DIMACS file gives any.
+    pub weights: Option<Vec<f64>>,
 }
 
 /// Where a formula's circuit will be written.
@@ -38,8 +40,9 @@ impl Formula {
         let text = read_text(path).map_err(|error| Diagnostic::io(path, "read", &error))?;
         let mut warnings = Vec::new();
         let cnf = parse_dimacs(path, &text, &mut warnings)?;
+        let weights = parse_weights(path, &text, cnf.variable_count(), &mut warnings)?;
         progress.warn(&warnings);
-        Ok(Self { path: path.to_owned(), inputs: InputFiles::new([path.to_owned()]), cnf, names: Vec::new() })
+        Ok(Self { path: path.to_owned(), inputs: InputFiles::new([path.to_owned()]), cnf, names: Vec::new(), weights })
     }
 
     /// The hard rules on one example, with a variable for each value. They may contradict each other.
@@ -73,7 +76,7 @@ impl Formula {
         names.extend(
             layout.uncertain().iter().map(|fact| format!("{}({})", program.columns[fact.column].name, fact.entity)),
         );
-        Ok(Self { path, inputs: InputFiles::of(&project, request), cnf, names })
+        Ok(Self { path, inputs: InputFiles::of(&project, request), cnf, names, weights: None })
     }
 
     pub fn compile(&self, budget: Budget) -> Result<Circuit> {
