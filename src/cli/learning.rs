@@ -42,7 +42,7 @@ pub enum Command {
     Explain {
         #[command(flatten)]
         input: Input,
-        /// The image's id, or the row's number from 0
+        /// The image's or the row's id, or a row's number from 0 if it has none
         #[arg(long, value_name = "ID")]
         example: String,
     },

@@ -45,6 +45,12 @@ def spread(values: Iterable[float], scale: float = 100) -> str:
     return f"{mean(scaled):.2f} ± {stdev(scaled):.2f}"
 
 
+def cell(values: list[float], key: str) -> str:
+    if key == "log_loss":
+        return f"{mean(values):.3f} ± {stdev(values):.3f}"
+    return spread(values, 1 if key == "violations" else 100)
+
+
 def training(rules: Path | Callable[[int], Path], options: str, data: str = "vrd") -> Callable[[int], list[object]]:
     return lambda seed: [
         "train",
@@ -63,8 +69,13 @@ def compare(title: str, seeds: int, variants: dict[str, Callable[[int], list[obj
         keys, baselines = list(metrics[0]["bare"]), [] if rows else list(metrics[0]["baselines"])
         rows = rows or [[f"{title}, {seeds} seeds", *keys]]
         for side in [*baselines, "bare", "ruled"]:
-            cells = [spread((it[side][key] for it in metrics), 1 if key == "violations" else 100) for key in keys]
+            cells = [cell([it[side][key] for it in metrics], key) for key in keys]
             rows.append([side if side in baselines else f"{name}: {side}", *cells])
+        fitted = {key: mean(each["calibration"][key] for each in runs) for key in ["temperature", "strength"]}
+        fitted |= {key: mean(each[key] for each in runs) for key in ["mended", "spoiled"]}
+        fitted["tempered_log_loss"] = mean(it["tempered_log_loss"] for it in metrics)
+        fitted["served"] = mean((each["embedder"] or {}).get("served") or 0 for each in runs)
+        print(f"{name}:", *(f"{key} {value:.3f}" for key, value in fitted.items()))
     print_table(rows)
 
 
@@ -75,7 +86,8 @@ def vrd() -> None:
 
 
 def few_labels() -> None:
-    options = [f"--logic {logic}" for logic in ["none", "embedding", "exact", "fuzzy"]] + ["--set embedder.steps=0"]
+    options = [f"--logic {logic}" for logic in ["none", "embedding", "exact", "fuzzy"]]
+    options += ["--set train.calibrate=false", "--set embedder.steps=0 --set embedder.examine=false"]
     compare(f"vrd.lensr {FEW}", 5, {option: training(example("vrd"), f"{FEW} {option}") for option in options})
 
 
@@ -104,6 +116,23 @@ def rich_few_labels() -> None:
 def tables() -> None:
     for name, data in [("sushi", "sushi"), ("cellcycle", "hierarchy"), ("enron", "hierarchy")]:
         compare(name, 5, {"conditioned": training(example(name), "--logic conditioned", data)})
+
+
+def defaults() -> None:
+    """The default prediction beside the network that never saw the rules."""
+    for name, data in [("vrd", "vrd"), ("vrd-rich", "vrd"), ("titanic", "titanic"), ("adult", "adult")]:
+        for share in [1, 0.05]:
+            options = {"none": f"--labelled {share} --logic none", "default": f"--labelled {share}"}
+            compare(f"{name} {share}", 3, {key: training(example(name), it, data) for key, it in options.items()})
+
+
+def table_losses() -> None:
+    """The choice of the default loss for tables, on validation rows: each program loses its test file."""
+    for name, data in [("titanic", "titanic"), ("adult", "adult"), ("sushi", "sushi"), ("enron", "hierarchy")]:
+        rules = scratch(f"{name}.lensr", re.sub(r', test: ".*?"', "", example(name).read_text()))
+        options = "--labelled 0.2 --set train.validation=0.5 --logic"
+        logics = ["none", "embedding", "exact", "conditioned"]
+        compare(name, 3, {logic: training(rules, f"{options} {logic}", data) for logic in logics})
 
 
 def paper_rules() -> Path:
@@ -175,6 +204,6 @@ def best() -> None:
 
 if __name__ == "__main__":
     executables()
-    for section in [vrd, few_labels, rich_few_labels, tables, table1, table2, best]:
+    for section in [defaults, vrd, few_labels, rich_few_labels, tables, table_losses, table1, table2, best]:
         if section.__name__ in sys.argv or len(sys.argv) == 1:
             section()

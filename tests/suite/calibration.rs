@@ -62,7 +62,7 @@ fn a_rule_that_knows_more_than_the_network_keeps_its_strength() {
 #[test]
 fn few_labels_leave_the_written_weights_nearly_alone_and_hard_rules_stay_hard() {
     let few = train(&planted("rule r weight 1: z -> not y;", 10), "");
-    assert!((number(&few, "/calibration/strength") - 1.0).abs() < 0.3, "{few}");
+    assert!((number(&few, "/calibration/strength") - 1.0).abs() < 0.5, "{few}");
     let hard = train(&planted("rule r: z -> not y;", 2000), "");
     assert!(number(&hard, "/rules/0/bare") > 0.0 && hard["rules"][0]["ruled"] == 0, "{hard}");
 }

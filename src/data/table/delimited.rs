@@ -4,7 +4,8 @@ use std::path::Path;
 
 use csv::{ReaderBuilder, StringRecord};
 
-use super::{Sheet, error_at, number};
+use super::notation::numbers;
+use super::{Sheet, error_at};
 use crate::diagnostic::Result;
 use crate::source;
 
@@ -64,7 +65,9 @@ fn has_unclosed_quote(record: &StringRecord, text: &str) -> bool {
     // Written out, the record is no longer than with every character doubled, and quotes around each field.
     let rest = &rest[..rest.ceil_char_boundary(2 * record.as_slice().len() + 3 * record.len())];
     let is_closed = |field: &str| rest.contains(&format!("\"{}\"", field.replace('"', "\"\"")));
-    record.iter().filter(spans_lines).any(|field| !is_closed(field.trim_end_matches(' ')) && !is_closed(field))
+    // Spaces after the closing quote join the field.
+    let trimmings = |field| std::iter::successors(Some(field), |field: &&str| field.strip_suffix(' ')).take(8);
+    record.iter().filter(spans_lines).any(|field| !trimmings(field).any(is_closed))
 }
 
 pub fn read(path: &Path, text: &str) -> Result<Sheet> {
@@ -135,13 +138,21 @@ pub fn read(path: &Path, text: &str) -> Result<Sheet> {
     Ok(sheet)
 }
 
-/// Whether a row holds only numbers beside the word "total", which no row above has in that column.
-fn is_total(last: &StringRecord, mut above: impl Iterator<Item = (usize, StringRecord)>) -> bool {
+/// Whether a row holds only numbers beside the word "total", which no row above has in that column. The word may be a
+/// label, so unless it starts the row, some number must also be the sum of those above it.
+fn is_total(last: &StringRecord, above: impl Iterator<Item = (usize, StringRecord)>) -> bool {
     let names_total =
         |cell: &str| ["total", "totals", "grand total"].iter().any(|it| it.eq_ignore_ascii_case(cell.trim()));
+    let amount = |cell: &str| numbers(cell.trim()).any();
     let Some(column) = last.iter().position(names_total).filter(|_| filled(last).count() > 1) else {
         return false;
     };
-    filled(last).all(|cell| names_total(cell) || number(cell).is_some())
-        && !above.any(|(_, record)| record.get(column).is_some_and(names_total))
+    let above: Vec<_> = above.map(|(_, record)| record).collect();
+    let is_sum = |(field, cell): (usize, &str)| {
+        let sum: f64 = above.iter().filter_map(|record| amount(record.get(field)?)).sum();
+        above.len() > 1 && amount(cell).is_some_and(|total| (total - sum).abs() < 0.001 * sum.abs())
+    };
+    filled(last).all(|cell| names_total(cell) || amount(cell).is_some())
+        && !above.iter().any(|record| record.get(column).is_some_and(names_total))
+        && (filled(last).next().is_some_and(names_total) || last.iter().enumerate().any(is_sum))
 }

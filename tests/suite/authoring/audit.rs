@@ -75,12 +75,12 @@ fn instances_false_on_evidence_are_listed_even_for_a_hard_rule() {
 }
 
 #[test]
-fn empty_cells_skip_instances_and_are_counted() {
+fn instances_that_an_empty_cell_leaves_undecided_are_counted() {
     let audit = table(
         "rule big weight 1: weight > 10 -> dog; rule each weight 1: forall k: weight > 45 -> not kind is k or tame;",
     );
-    assert_eq!(audit.rules[0].counts, Counts { instances: share(1, 4), skipped: 2, ..Counts::default() });
-    assert_eq!(audit.rules[1].counts, Counts { instances: share(1, 2), skipped: 2, ..Counts::default() });
+    assert_eq!(audit.rules[0].counts, Counts { instances: share(1, 4), skipped: 1, ..Counts::default() });
+    assert_eq!(audit.rules[1].counts, Counts { instances: share(1, 2), ..Counts::default() });
     assert_mentions(
         &text(&audit),
         &["(line 3): kind is cat, where weight = 30", "kind is dog, not tame, where weight = 50"],
