@@ -66,7 +66,8 @@ pub fn check(
         model::check_topics(&settings, &predicts, diagnostics);
         model::check_targets(&settings, &predicts, diagnostics);
     }
-    if !names.is_open {
+    // A saved model knows its own inputs, which `--set` may have made other than those of its source.
+    if !names.is_open && !is_reduced {
         model::check_inputs(&settings, &columns, diagnostics);
     }
     let predicts = predicts.into_iter().collect::<Option<_>>()?;

@@ -62,9 +62,9 @@ fn check_rule<'a>(
                 .help(help),
         );
     }
-    let Elaborated { formula, variables, quantifiers } =
+    let Elaborated { formula, variables, quantifiers, mut cells } =
         elaborator.rule(module, &rule.name, &rule.body, diagnostics)?;
-    let mut cells = formula.reads().cells;
+    cells.extend(formula.reads().cells);
     cells.sort_unstable();
     cells.dedup();
     let span = rule.name.span.clone();

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::bad_input;
 use crate::data::scenes::{self, Scene, Vocabulary, box_fault};
-use crate::data::table::{Header, Kind, date};
+use crate::data::table::{Header, Kind, date, is_missing};
 use crate::data::{self, ColumnId, Labels, Lookup};
 use crate::diagnostic::{Code, Diagnostic, Place, Result, closest, counted, listed};
 use crate::ground::Grounding;
@@ -187,7 +187,8 @@ pub(super) struct Row<'a> {
 }
 
 impl<'a> Row<'a> {
-    pub fn new(id: String, given: &[(&str, Cell)], header: &'a Header) -> Result<Self> {
+    /// Categories that came `from_training` may be joined by others, unlike those that the caller listed.
+    pub fn new(id: String, given: &[(&str, Cell)], header: &'a Header, from_training: bool) -> Result<Self> {
         let (mut cells, place) = (vec![None; header.kinds.len()], || format!("row {id}"));
         for (name, cell) in given {
             let column = index(&Cell::from(*name), "column", &header.names, &place)? as usize;
@@ -195,6 +196,13 @@ impl<'a> Row<'a> {
                 (_, Cell::Number(number)) if number.is_nan() => *number,
                 (Kind::Text | Kind::Classes(_), _) => 0.0,
                 (Kind::Date, Cell::Name(text)) if let Some(days) = date(text) => days,
+                (Kind::Categories(names), Cell::Name(text)) if from_training && names.find(text) == Lookup::Missing => {
+                    if is_missing(text) {
+                        f64::NAN
+                    } else {
+                        names.len() as f64
+                    }
+                }
                 (Kind::Categories(names) | Kind::Values(names), _) => index(cell, name, names, &place)?.into(),
                 (Kind::Number, Cell::Number(number)) | (Kind::Truth, Cell::Number(number @ (0.0 | 1.0))) => *number,
                 (kind, _) => {

@@ -167,7 +167,7 @@ impl Rules {
         let (Evidence::Table(header) | Evidence::Columns(header)) = &self.0.recipe.evidence else {
             return Err(bad_input("these rules are about scenes, so they cannot ground a row".to_owned()));
         };
-        let row = Row::new(number.to_string(), cells, header)?;
+        let row = Row::new(number.to_string(), cells, header, matches!(self.0.recipe.evidence, Evidence::Table(_)))?;
         for rule in &self.program().rules {
             if let Some(&cell) = rule.cells.iter().find(|&&cell| !row.has(cell)) {
                 return Err(bad_input(format!(

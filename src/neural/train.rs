@@ -27,7 +27,7 @@ const FEWEST_STEPS_FOR_DECAY: usize = 100;
 pub struct Trainer<'a> {
     pub settings: &'a TrainSettings,
     pub model: &'a MlpSettings,
-    pub logic: LogicLoss<'a>,
+    pub logic: &'a LogicLoss<'a>,
     /// What to learn the rules' weights from, and their first values, if they are to be learned.
     pub learning: Option<(&'a Evidence, Vec<f64>)>,
     pub labelled: &'a [&'a Sample],
@@ -112,7 +112,7 @@ impl Trainer<'_> {
             let batch = &Batch::new(samples.concat());
             if batch.rows() > 0 {
                 let (masks, weights) = (&dropout.masks(step, batch), books.weights.current());
-                let loss = &BatchLoss::new(&self.logic, settings.logic_weight, &weights, batch);
+                let loss = &BatchLoss::new(self.logic, settings.logic_weight, &weights, batch);
                 let beliefs = learner.step(Step {
                     batch,
                     masks,
@@ -144,7 +144,7 @@ impl Trainer<'_> {
 
     /// Also returns the network of the epoch that is kept so far.
     fn start(&self, mlp: Mlp, resumed: Option<Snapshot>) -> Result<(Box<dyn Learner>, Mlp, Books)> {
-        let mut learner = learner(mlp.clone(), &self.logic, &[self.labelled, self.unlabelled].concat());
+        let mut learner = learner(mlp.clone(), self.logic, &[self.labelled, self.unlabelled].concat());
         let Some(Snapshot { books, learner: numbers, kept }) = resumed else {
             let weights = self.learning.as_ref().map(|(_, weights)| WeightLearner::new(weights)).unwrap_or_default();
             return Ok((learner, mlp, Books { weights, ..Books::default() }));

@@ -2,20 +2,20 @@
 
 mod beliefs;
 mod best;
-mod calibrate;
 mod catalog;
 mod clausal;
 mod consistency;
 mod encode;
+mod first_logits;
 mod fuzzy;
 mod posterior;
 mod wiring;
 
 pub use beliefs::{Beliefs, Label};
 pub use best::{Sampler, World, best_world, drop_impossible, sample_world};
-pub use calibrate::calibrate;
 pub use catalog::{Catalog, CompiledPart, Entry, PartId, Partition, PartitionId, Placement};
 pub use clausal::{MAX_CLAUSES, clausal};
 pub use consistency::Judge;
 pub use encode::Encoding;
+pub use first_logits::logits_for_marginals;
 pub use posterior::{PartFilter, Posterior, Query, edge_count, posteriors, posteriors_under};

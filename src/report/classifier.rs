@@ -84,7 +84,7 @@ pub fn page(report: &Report) -> String {
 
 /// `None` if nothing was fitted.
 pub(super) fn calibration_line(&Calibration { temperature, strength, labels, .. }: &Calibration) -> Option<String> {
-    let labels = (labels > 0).then(|| counted(labels, "validation label"))?;
+    let labels = (labels > 0).then(|| counted(labels, "held-out label"))?;
     Some(format!("Fitted on {labels}: temperature {temperature}, and weighted rules at {strength} times their weight."))
 }
 

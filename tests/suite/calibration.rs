@@ -46,7 +46,7 @@ fn a_rule_that_the_network_has_learned_is_not_counted_twice() {
     assert!(number(&fitted, "/calibration/strength") < 0.15 && harm(&fitted) < 1.01, "{fitted}");
     assert_eq!(lines(&folder, "eval --model model test.csv --json")[0]["metrics"], fitted["metrics"]);
     assert_eq!(train(&folder, "--set train.refit=false")["calibration"], fitted["calibration"]);
-    assert_mentions(&run(&folder, "train --rules rules.lensr").output, &["1800 validation labels: temperature"]);
+    assert_mentions(&run(&folder, "train --rules rules.lensr").output, &["1800 held-out labels: temperature"]);
 
     let written = train(&folder, "--set train.calibrate=false");
     assert_eq!([&written["calibration"]["temperature"], &written["calibration"]["strength"]], [1.0, 1.0]);
@@ -60,8 +60,18 @@ fn a_rule_that_knows_more_than_the_network_keeps_its_strength() {
 }
 
 #[test]
+fn a_wrong_rule_is_weakened_however_heavy_it_is_and_by_few_labels_too() {
+    for (weight, rows) in [(3, 2000), (100, 2000), (1000, 2000), (5, 100)] {
+        let folder = planted(&format!("rule r weight {weight}: z -> not y;"), rows);
+        let report = train(&folder, "--logic none --set train.validation=0.1");
+        assert!(f64::from(weight) * number(&report, "/calibration/strength") < 0.3 && harm(&report) < 1.05, "{report}");
+        assert_eq!(report["calibration"]["labels"], rows.min(200));
+    }
+}
+
+#[test]
 fn few_labels_leave_the_written_weights_nearly_alone_and_hard_rules_stay_hard() {
-    let few = train(&planted("rule r weight 1: z -> not y;", 10), "");
+    let few = train(&planted("rule r weight 1: z -> not y;", 4), "");
     assert!((number(&few, "/calibration/strength") - 1.0).abs() < 0.5, "{few}");
     let hard = train(&planted("rule r: z -> not y;", 2000), "");
     assert!(number(&hard, "/rules/0/bare") > 0.0 && hard["rules"][0]["ruled"] == 0, "{hard}");

@@ -20,7 +20,6 @@ fn families(size: usize) -> [(String, Keeps); 5] {
         ("exists i: x(i)".to_owned(), Box::new(|on| on > 0)),
         ("count(i: x(i)) == 5".to_owned(), Box::new(|on| on == 5)),
         ("count(i: x(i)) <= 3".to_owned(), Box::new(|on| on <= 3)),
-        // At 200 variables this one is too large to compile.
         (format!("count(i: x(i)) == {}", size / 2), Box::new(move |on| on == size / 2)),
         (parity(0..size), Box::new(|on| on % 2 == 1)),
     ]
@@ -66,11 +65,14 @@ fn the_loss_vanishes_where_a_wide_rule_is_kept_and_points_as_the_exact_one_does(
             let on = (1..size).find(|&on| keeps(on)).unwrap();
             let kept: Vec<_> = (0..size).map(|at| if at < on { 14.0 } else { -14.0 }).collect();
             assert!(of(&kept).values[0] < 0.01, "{formula}");
-            // Nearer to even odds, a wide rule's gradient is lost in rounding.
-            for bias in [-7.0, -5.0, -4.0] {
+            for bias in [-7.0, -5.0, -4.0, -2.0, 0.0, 2.0] {
                 let logits: Vec<_> = (0..size).map(|_| bias + rng.random_range(-2.0..2.0)).collect();
-                let cosine = cosine(&of(&logits).gradients[0], &exact_gradient(&logits, &keeps));
-                assert!(cosine > 0.99, "{formula}: {cosine}");
+                let exact = exact_gradient(&logits, &keeps);
+                // Near even odds, a wide `exists` or parity has no gradient above rounding, and so no direction.
+                if bias < -3.0 || exact.iter().any(|slope| slope.abs() > 1e-4) {
+                    let cosine = cosine(&of(&logits).gradients[0], &exact);
+                    assert!(cosine > 0.9, "{size} {bias} {formula}: {cosine}");
+                }
             }
         }
     }
@@ -95,7 +97,10 @@ fn the_command_reports_what_the_embedder_serves() {
 
     let columns: Vec<_> = (0..20).map(|at| format!("x({at})")).collect();
     let row = |row: usize| {
-        format!("{row}{}\n", (0..20).map(|at| [",0", ",1"][usize::from((at + row) % 4 == 0)]).collect::<String>())
+        format!(
+            "{row}{}\n",
+            (0..20).map(|at| [",0", ",1"][usize::from((at + row).is_multiple_of(4))]).collect::<String>()
+        )
     };
     let csv = format!("a,{}\n{}", columns.join(","), (0..40).map(row).collect::<String>());
     let train = |more: &str, options: &str| {

@@ -24,7 +24,7 @@ use super::modules::ModuleId;
 use super::names::{DefinitionId, Names};
 use super::program::{Formula, Predict, PredictId, Slot, Variable};
 use super::signature::Signature;
-use crate::data::{ColumnKind, Labels, SortId, Values};
+use crate::data::{ColumnId, ColumnKind, Labels, SortId, Values};
 use crate::diagnostic::{Code, Diagnostic, Place};
 use crate::source::Span;
 use crate::syntax::ast::{Expr, Name};
@@ -46,6 +46,8 @@ pub struct Elaborator<'a> {
     pub used: FxHashSet<DefinitionId>,
     /// Each value that a rule has named, with its sort and the place.
     pub values_named: Vec<(SortId, u32, Span)>,
+    /// The cells that the current rule names, even in a test that is then found to be constant.
+    cells_named: Vec<ColumnId>,
     /// Set once a limit is passed. Nothing more is elaborated.
     pub is_exhausted: bool,
     /// Keyed by the calling frame and the name at the call, so that every pass finds the same ones.
@@ -140,6 +142,8 @@ pub struct Elaborated {
     pub formula: Formula,
     pub variables: Vec<Variable>,
     pub quantifiers: usize,
+    /// The columns without arguments that it names. Repeats are kept.
+    pub cells: Vec<ColumnId>,
 }
 
 impl<'a> Elaborator<'a> {
@@ -151,6 +155,7 @@ impl<'a> Elaborator<'a> {
             has_dates: signature.columns.iter().any(|column| column.kind == ColumnKind::Date),
             used: FxHashSet::default(),
             values_named: Vec::new(),
+            cells_named: Vec::new(),
             is_exhausted: false,
             frames: IndexMap::default(),
             variables: IndexMap::default(),
@@ -173,6 +178,7 @@ impl<'a> Elaborator<'a> {
         body: &'a Expr,
         diagnostics: &mut Vec<Diagnostic>,
     ) -> Option<Elaborated> {
+        self.cells_named.clear();
         let formula = self.settle((module, name, body), |this| this.formula(&Scope::of(module).close(body)));
         if !self.is_incomplete && !self.diagnostics.iter().any(Diagnostic::is_error) {
             self.review_variables();
@@ -183,7 +189,8 @@ impl<'a> Elaborator<'a> {
         let variable =
             |bound: &Bound| Variable { name: bound.name.text.clone(), sort: bound.sort.unwrap_or(SortId(0)) };
         let variables = self.variables.values().map(variable).collect();
-        formula.filter(|_| is_sound).map(|formula| Elaborated { formula, variables, quantifiers: self.quantifiers })
+        let (quantifiers, cells) = (self.quantifiers, std::mem::take(&mut self.cells_named));
+        formula.filter(|_| is_sound).map(|formula| Elaborated { formula, variables, quantifiers, cells })
     }
 
     /// Finds the mistakes of an unused definition that do not depend on its arguments.

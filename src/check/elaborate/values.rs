@@ -286,6 +286,7 @@ impl<'a> Elaborator<'a> {
 
     pub(super) fn fact(&mut self, id: ColumnId, call: &Resolved<'a>) -> Option<Fact> {
         let column = &self.signature.columns[id];
+        self.cells_named.extend(column.arguments.is_empty().then_some(id));
         Some(Fact { column: id, arguments: self.arguments(&column.name, &column.arguments, &call.arguments, call)? })
     }
 

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::path::Path;
 
+use super::notation::leading_date;
 use super::{Hierarchy, Kind, Sheet, error_at, number, truth};
 use crate::data::Labels;
 use crate::diagnostic::Result;
@@ -10,11 +11,16 @@ use crate::source;
 
 type Checked<T> = std::result::Result<T, String>;
 
+struct Attribute {
+    /// The value that a sparse row leaves out: zero, or the first of those listed.
+    omitted: String,
+    date_format: Option<String>,
+}
+
 pub fn read(path: &Path, text: &str) -> Result<Sheet> {
     let mut sheet = Sheet::new(path, b',');
     let mut lines = (1..).zip(source::lines(text).map(without_comment)).filter(|(_, line)| !line.is_empty());
-    // For each attribute, the value that a sparse row leaves out.
-    let mut omitted = Vec::new();
+    let mut attributes = Vec::new();
     loop {
         let (line, text) = lines
             .next()
@@ -22,7 +28,7 @@ pub fn read(path: &Path, text: &str) -> Result<Sheet> {
         let (keyword, rest) = text.split_once(char::is_whitespace).unwrap_or((text, ""));
         match keyword.to_lowercase().as_str() {
             "@relation" => {}
-            "@attribute" => omitted
+            "@attribute" => attributes
                 .push(add_attribute(&mut sheet, rest.trim_start()).map_err(|cause| error_at(path, line, &cause))?),
             "@data" => break,
             _ => return Err(error_at(path, line, "expected `@relation`, `@attribute` or `@data`").into()),
@@ -34,16 +40,21 @@ pub fn read(path: &Path, text: &str) -> Result<Sheet> {
             sheet.first_weighted_line.get_or_insert(line);
         }
         let cells = match values.strip_prefix('{') {
-            Some(entries) => sparse_row(&omitted, entries),
-            None => dense_row(omitted.len(), values),
+            Some(entries) => sparse_row(&attributes, entries),
+            None => dense_row(attributes.len(), values),
         };
-        sheet.add_row(line, cells.map_err(|cause| error_at(path, line, &cause))?.iter().map(|cell| &**cell));
+        let mut cells = cells.map_err(|cause| error_at(path, line, &cause))?;
+        for (cell, attribute) in cells.iter_mut().zip(&attributes) {
+            if let Some((date, time)) = attribute.date_format.as_ref().and_then(|format| leading_date(cell, format)) {
+                *cell = format!("{date}{time}").into();
+            }
+        }
+        sheet.add_row(line, cells.iter().map(|cell| &**cell));
     }
     Ok(sheet)
 }
 
-/// Returns the value that a sparse row leaves out: zero, or the first of those listed.
-fn add_attribute(sheet: &mut Sheet, text: &str) -> Checked<String> {
+fn add_attribute(sheet: &mut Sheet, text: &str) -> Checked<Attribute> {
     let name = split(text, |character| character.is_whitespace() || character == '{').next().unwrap_or_default();
     let declared = text[name.len()..].trim();
     let name = unquote(name);
@@ -66,7 +77,25 @@ fn add_attribute(sheet: &mut Sheet, text: &str) -> Checked<String> {
         }
         _ => return Err(format!("the attribute `{name}` has the unknown type `{word}`")),
     };
-    if sheet.add_column(&name, kind) { Ok(omitted) } else { Err(format!("two attributes are named `{name}`")) }
+    if !sheet.add_column(&name, kind) {
+        return Err(format!("two attributes are named `{name}`"));
+    }
+    let pattern = word.eq_ignore_ascii_case("date").then(|| unquote(rest.trim()));
+    Ok(Attribute { omitted, date_format: pattern.and_then(|pattern| date_format(&pattern)) })
+}
+
+/// From Java's pattern to chrono's, up to where the time of day starts.
+fn date_format(pattern: &str) -> Option<String> {
+    let date = &pattern.as_bytes()[..=pattern.rfind(['y', 'M', 'd'])?];
+    let field = |letters: &[u8]| match letters {
+        b"yy" => "%y".into(),
+        [b'y', ..] => "%Y".into(),
+        b"M" | b"MM" => "%m".into(),
+        [b'M', ..] => "%B".into(),
+        [b'd', ..] => "%d".into(),
+        other => String::from_utf8_lossy(other).into_owned(),
+    };
+    Some(date.chunk_by(u8::eq).map(field).collect())
 }
 
 fn nominal_values(list: &str) -> Vec<String> {
@@ -100,9 +129,9 @@ fn dense_row(width: usize, text: &str) -> Checked<Vec<Cow<'_, str>>> {
     Ok(cells.into_iter().map(unquote).collect())
 }
 
-fn sparse_row<'a>(omitted: &'a [String], text: &'a str) -> Checked<Vec<Cow<'a, str>>> {
+fn sparse_row<'a>(attributes: &'a [Attribute], text: &'a str) -> Checked<Vec<Cow<'a, str>>> {
     let entries = text.trim_end_matches(is_gap).strip_suffix('}').ok_or("a sparse row must end with `}`")?;
-    let mut cells: Vec<_> = omitted.iter().map(Cow::from).collect();
+    let mut cells: Vec<_> = attributes.iter().map(|attribute| Cow::from(&attribute.omitted)).collect();
     for entry in split(entries, is_comma).filter(|entry| !entry.is_empty()) {
         let parsed = entry
             .split_once(char::is_whitespace)

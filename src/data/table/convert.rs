@@ -8,8 +8,9 @@ use rustc_hash::FxHashMap;
 
 use super::Kind;
 use super::cells::{is_missing, number, truth};
-use super::notation::{Notation, Readings, currency, dates, numbers};
-use super::sheet::{Sheet, TextColumn};
+use super::conventions::{Conventions, proven, readings};
+use super::notation::{Notation, currency, numbers};
+use super::sheet::TextColumn;
 use crate::data::{Labels, Lookup};
 
 #[derive(Debug)]
@@ -28,8 +29,8 @@ pub enum Fault {
 }
 
 /// `trained` is the notation that the column had in the training file, if that showed.
-pub fn convert(sheet: &Sheet, column: &TextColumn, kind: &Kind, trained: Option<Notation>) -> Converted {
-    let shown = LazyCell::new(|| shown_notations(sheet, column, kind));
+pub fn convert(column: &TextColumn, kind: &Kind, conventions: &Conventions, trained: Option<Notation>) -> Converted {
+    let shown = LazyCell::new(|| proven(column.cells(), kind));
     let mut categories = FxHashMap::default();
     let mut first_currency = None;
     let mut read = |text| match kind {
@@ -53,7 +54,7 @@ pub fn convert(sheet: &Sheet, column: &TextColumn, kind: &Kind, trained: Option<
                 return readings.any().ok_or(Fault::WrongKind);
             }
             let notation = match shown[..] {
-                [] => assumed_notation(sheet, kind, text, trained),
+                [] => conventions.assumed(kind, text, trained),
                 [only] => Some(only),
                 _ => None,
             };
@@ -71,13 +72,21 @@ pub fn convert(sheet: &Sheet, column: &TextColumn, kind: &Kind, trained: Option<
 }
 
 fn category(labels: &Labels, text: &str) -> Option<u32> {
-    if let Lookup::Found(index) = labels.find(text) { Some(index) } else { None }
+    // Model folders before format 3 hold ARFF's categories with their escapes.
+    let escaped = || text.contains('\'').then(|| labels.exact(&text.replace('\'', "\\'")))?;
+    if let Lookup::Found(index) = labels.find(text) { Some(index) } else { escaped() }
 }
 
 /// Text that names a value always means it. Failing that, `1.0` is the value `1`, and `1` is a value named `yes`.
 pub fn declared_value(values: &Labels, text: &str) -> Option<u32> {
-    let whole_number = || number(text).filter(|number| number.fract() == 0.0);
-    let by_number = || values.exact(&(whole_number()? as i64).to_string());
+    let by_number = || {
+        let readings = numbers(text);
+        let named = |number: f64| values.exact(&number.to_string());
+        match [readings.american, readings.european].map(|reading| reading.and_then(named)) {
+            [Some(one), Some(other)] if one != other => None,
+            [one, other] => one.or(other),
+        }
+    };
     let by_truth = || {
         let meant = Some(truth(text)?);
         (0..).zip(values.names()).find(|(_, value)| truth(value) == meant).map(|(index, _)| index)
@@ -92,58 +101,4 @@ pub fn flag(text: &str) -> Option<bool> {
         ("n" | "N" | "f" | "F", _) | (_, Some(0.0)) => Some(false),
         _ => None,
     })
-}
-
-fn readings(kind: &Kind, text: &str) -> Readings {
-    match kind {
-        Kind::Number => numbers(text),
-        Kind::Date => dates(text),
-        _ => Readings::default(),
-    }
-}
-
-fn proven_notations<'a>(cells: impl Iterator<Item = &'a str>, kind: &Kind) -> Vec<Notation> {
-    let mut proven = Vec::new();
-    for notation in cells.filter_map(|text| readings(kind, text).proves()) {
-        proven.extend((!proven.contains(&notation)).then_some(notation));
-    }
-    proven
-}
-
-/// Those that some cell of the column can only be in. Semicolons come from a spreadsheet, whose columns agree.
-fn shown_notations(sheet: &Sheet, column: &TextColumn, kind: &Kind) -> Vec<Notation> {
-    let own = proven_notations(column.cells(), kind);
-    let is_ambiguous = |text| readings(kind, text).is_ambiguous();
-    if !own.is_empty() || sheet.separator != b';' || !column.cells().any(is_ambiguous) {
-        return own;
-    }
-    let others = sheet.columns.iter().flat_map(|other| other.cells().take(CELLS_COMPARED));
-    Some(proven_notations(others, kind)).filter(|proven| proven.len() == 1).unwrap_or_default()
-}
-
-/// How far down the other columns are searched for a sign of the notation.
-const CELLS_COMPARED: usize = 1000;
-
-/// For an ambiguous cell of a file that shows no notation. A mark is never just assumed to separate thousands.
-fn assumed_notation(sheet: &Sheet, kind: &Kind, text: &str, trained: Option<Notation>) -> Option<Notation> {
-    if *kind == Kind::Date {
-        return trained;
-    }
-    let as_decimal = if text.contains('.') { Notation::American } else { Notation::European };
-    let usual = (sheet.separator != b';').then_some(Notation::American);
-    trained.or(usual).filter(|&notation| notation == as_decimal)
-}
-
-pub fn training_notation(sheet: &Sheet, column: &TextColumn, kind: &Kind) -> Option<Notation> {
-    if !matches!(kind, Kind::Number | Kind::Date) {
-        return None;
-    }
-    // Thousands would not be in every cell, but a fixed number of decimals is.
-    let is_everywhere = |mark| column.cells().all(|text| is_missing(text) || text.contains(mark));
-    match shown_notations(sheet, column, kind)[..] {
-        [only] => Some(only),
-        [] if *kind == Kind::Number && is_everywhere('.') => Some(Notation::American),
-        [] if *kind == Kind::Number && sheet.separator == b';' && is_everywhere(',') => Some(Notation::European),
-        _ => None,
-    }
 }

@@ -70,6 +70,15 @@ fn has_unclosed_quote(record: &StringRecord, text: &str) -> bool {
     record.iter().filter(spans_lines).any(|field| !trimmings(field).any(is_closed))
 }
 
+/// Two stray quotes in one column of a TSV file pair up, and the rows between them become one cell.
+fn holds_rows(record: &StringRecord) -> bool {
+    let is_rows = |field: &str| {
+        let line_breaks = source::lines(field).count().saturating_sub(1);
+        line_breaks > 0 && field.matches('\t').count() == line_breaks * (record.len() - 1)
+    };
+    record.as_slice().contains('\t') && record.iter().any(is_rows)
+}
+
 pub fn read(path: &Path, text: &str) -> Result<Sheet> {
     let declared = declared_separator(text);
     let separator = declared.unwrap_or_else(|| likeliest_separator(text));
@@ -102,7 +111,7 @@ pub fn read(path: &Path, text: &str) -> Result<Sheet> {
     let line_after = |line: usize, record: &StringRecord| line + 1 + record.as_slice().matches('\n').count();
     let mut next_line = line_after(header_line, &header);
     for (line, record) in rows {
-        if has_unclosed_quote(&record, text) {
+        if has_unclosed_quote(&record, text) || separator == b'\t' && holds_rows(&record) {
             return Err(unclosed(line).into());
         }
         // With one column, an empty cell makes an empty line.

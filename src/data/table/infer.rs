@@ -4,7 +4,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
 use super::cells::{is_missing, truth};
-use super::convert::training_notation;
+use super::conventions::Conventions;
 use super::notation::{dates, numbers};
 use super::sheet::{Sheet, TextColumn};
 use super::{Header, Kind};
@@ -40,7 +40,8 @@ pub fn header(sheet: &Sheet, declarations: &Declarations) -> Header {
         }
     };
     let kinds: Vec<_> = sheet.columns.par_iter().enumerate().map(kind).collect();
-    let notations = sheet.columns.par_iter().zip(&kinds).map(|(column, kind)| training_notation(sheet, column, kind));
+    let conventions = Conventions::new(sheet, sheet.columns.iter().zip(&kinds));
+    let notations = sheet.columns.par_iter().zip(&kinds).map(|(column, kind)| conventions.of_column(column, kind));
     let notations = notations.collect();
     Header { names: sheet.names.clone(), kinds, notations, hierarchy: sheet.hierarchy.clone(), is_reduced: false }
 }

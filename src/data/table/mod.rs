@@ -5,6 +5,7 @@
 
 mod arff;
 mod cells;
+mod conventions;
 mod convert;
 mod delimited;
 mod hierarchy;

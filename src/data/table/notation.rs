@@ -8,6 +8,9 @@ use super::cells::{may_be_thousands, number};
 const CURRENCIES: [char; 7] = ['$', '£', '€', '¥', '₹', '₩', '₽'];
 const SECONDS_A_DAY: f64 = 86_400.0;
 
+/// A year of two digits is one of the hundred that end with this.
+const LAST_SHORT_YEAR: i32 = 2039;
+
 /// Each column has its own, so a file may have British dates beside decimal points.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -64,7 +67,7 @@ pub fn numbers(text: &str) -> Readings {
 /// It may have a currency sign, separators for thousands, and an accountant's brackets for a minus.
 fn amount(text: &str, decimal: char, grouping: char) -> Option<f64> {
     let is_unit = |character: char| CURRENCIES.contains(&character) || character.is_whitespace();
-    let bracketed = text.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
+    let bracketed = text.trim_matches(is_unit).strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
     let signed = bracketed.unwrap_or(text).trim_matches(is_unit);
     let negative = signed.strip_prefix(['-', '−', '－']);
     let unsigned = negative.unwrap_or(signed).trim_start_matches(is_unit);
@@ -108,8 +111,7 @@ pub fn date(text: &str) -> Option<f64> {
 
 fn days(text: &str, format: &str) -> Option<f64> {
     const TIMES: [&str; 4] = ["%H:%M:%S%.f", "%H:%M", "%I:%M:%S %p", "%I:%M %p"];
-    // `%Y` would also take the two digits of a day or of a short year.
-    let (date, rest) = NaiveDate::parse_and_remainder(text, format).ok().filter(|(date, _)| date.year() >= 1000)?;
+    let (date, rest) = leading_date(text, format)?;
     let time = match rest {
         "" => NaiveTime::MIN,
         _ => {
@@ -118,6 +120,14 @@ fn days(text: &str, format: &str) -> Option<f64> {
         }
     };
     Some(f64::from(date.to_epoch_days()) + f64::from(time.num_seconds_from_midnight()) / SECONDS_A_DAY)
+}
+
+/// Also returns the text after it.
+pub fn leading_date<'a>(text: &'a str, format: &str) -> Option<(NaiveDate, &'a str)> {
+    // `%Y` would also take the two digits of a day or of a short year.
+    let (date, rest) = NaiveDate::parse_and_remainder(text, format).ok().filter(|(date, _)| date.year() >= 1000)?;
+    let is_century_late = format.contains("%y") && date.year() > LAST_SHORT_YEAR;
+    Some((if is_century_late { date.with_year(date.year() - 100)? } else { date }, rest))
 }
 
 fn zoned_days(text: &str) -> Option<f64> {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
+use super::conventions::Conventions;
 use super::convert::{Converted, Fault, convert};
 use super::sheet::Sheet;
 use super::{Header, Kind};
@@ -32,12 +33,16 @@ pub struct Row {
 
 impl Table {
     pub(super) fn rows(sheet: Sheet, header: &Arc<Header>) -> Vec<Row> {
-        let column = |(index, name): (usize, &String)| {
-            let place = sheet.place(name, &header.names)?;
-            let trained = header.notations.get(index).copied().flatten();
-            Some((place, convert(&sheet, &sheet.columns[place], &header.kinds[index], trained)))
+        let places: Vec<_> = header.names.names().iter().map(|name| sheet.place(name, &header.names)).collect();
+        let present = places.iter().zip(&header.kinds).filter_map(|(&at, kind)| Some((&sheet.columns[at?], kind)));
+        let conventions = Conventions::new(&sheet, present);
+        let column = |(index, &place): (usize, &Option<usize>)| {
+            let (column, kind) = (&sheet.columns[place?], &header.kinds[index]);
+            // An older model has no notations, so this file stands in for its training file.
+            let trained = header.notations.get(index).copied().unwrap_or_else(|| conventions.of_column(column, kind));
+            Some((place?, convert(column, kind, &conventions, trained)))
         };
-        let columns = header.names.names().par_iter().enumerate().map(column).collect();
+        let columns = places.par_iter().enumerate().map(column).collect();
         let ids = sheet.place("id", &Labels::default());
         let table = Arc::new(Self { header: header.clone(), sheet, columns, ids });
         (0..table.sheet.lines.len()).map(|number| Row { table: table.clone(), number }).collect()
@@ -121,14 +126,15 @@ impl Row {
                 format!("they start with {}", listed(values.names().iter().take(8), "and")),
             ),
             (Fault::WrongKind, Kind::Truth) => (
-                "is not 0 or 1, true or false, or yes or no, as the column is in training".to_owned(),
+                "is not 0 or 1, true or false, or yes or no, which the column holds".to_owned(),
                 format!("leave a cell empty if its value is unknown, {}", otherwise("number")),
             ),
-            (Fault::WrongKind, kind) => (
-                format!(
-                    "is not a {}, as the column is in training",
-                    if *kind == Kind::Date { "date" } else { "number" }
-                ),
+            (Fault::WrongKind, Kind::Date) => (
+                "is not a date, which the column holds".to_owned(),
+                format!("write it as 2024-12-31, or leave it empty if it is unknown, {}", otherwise("category")),
+            ),
+            (Fault::WrongKind, _) => (
+                "is not a number, which the column holds".to_owned(),
                 format!("write no units, and leave a cell empty if its value is unknown, {}", otherwise("category")),
             ),
         };

@@ -7,9 +7,13 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::evaluate::summed_log_loss;
+use super::predict::Believed;
+use super::task::Task;
 use crate::check::program::Program;
-use crate::neural::Sample;
-use crate::reason::{Beliefs, Catalog, Query, posteriors};
+use crate::diagnostic::Result;
+use crate::neural::{Mlp, Sample};
+use crate::pipeline::{Cut, Preparer};
+use crate::reason::{Beliefs, Query, posteriors};
 
 /// The standard deviations of the priors on the logarithm of the temperature, and on the strength. They keep the
 /// fit near the written program until there are labels enough to say otherwise.
@@ -20,7 +24,7 @@ const STRENGTH_SPREAD: f64 = 0.5;
 const SHARPENING_SPREAD: f64 = 0.2;
 
 /// A weight must stay positive.
-const WEAKEST: f64 = 0.001;
+const WEAKEST: f64 = 0.000_01;
 
 const FIRST_STEP: f64 = 0.5;
 const LAST_STEP: f64 = 0.01;
@@ -41,43 +45,6 @@ impl Calibration {
     /// Takes the network and the weights as they are.
     pub const NONE: Self = Self { temperature: 1.0, strength: 1.0, temperature_alone: 1.0, labels: 0 };
 
-    /// Maximises the posterior of the two, where each label's likelihood is its marginal under the rules.
-    pub(super) fn fit(catalog: &mut Catalog, samples: &[Sample], beliefs: &[Beliefs]) -> Self {
-        let tempered = |log_temperature: f64| {
-            let each = samples.par_iter().zip(beliefs);
-            each.map(|(sample, own)| own.tempered(&sample.entry.layout, log_temperature.exp())).collect::<Vec<_>>()
-        };
-        let loss = |probabilities: &mut dyn Iterator<Item = &Vec<f64>>| {
-            let each = samples.iter().zip(probabilities);
-            each.map(|(sample, own)| summed_log_loss(&sample.entry.layout, &sample.labels, own)).sum::<f64>()
-        };
-        let prior = |deviation: f64, spread: f64| (deviation / spread).powi(2) / 2.0;
-        let temperature_prior = |log: f64| prior(log, if log < 0.0 { SHARPENING_SPREAD } else { TEMPERATURE_SPREAD });
-        let [alone] = minimise([0.0], |[log_temperature]| {
-            loss(&mut tempered(log_temperature).iter().map(|beliefs| &beliefs.probabilities))
-                + temperature_prior(log_temperature)
-        });
-        let [log_temperature, strength] = minimise([alone, 1.0], |[log_temperature, strength]| {
-            if strength < 0.0 {
-                return f64::INFINITY;
-            }
-            catalog.strength = Some(strength);
-            let beliefs = tempered(log_temperature);
-            let queries: Vec<_> = samples.iter().zip(&beliefs).map(|(it, own)| Query::new(&it.entry, own)).collect();
-            loss(&mut posteriors(catalog, &queries).iter().map(|posterior| &posterior.marginals))
-                + temperature_prior(log_temperature)
-                + prior(strength - 1.0, STRENGTH_SPREAD)
-        });
-        // Rounded, so that the model has exactly the numbers that are printed.
-        let rounded = |number: f64| ((number * 1000.0).round() / 1000.0).max(WEAKEST);
-        Self {
-            temperature: rounded(log_temperature.exp()),
-            strength: rounded(strength),
-            temperature_alone: rounded(alone.exp()),
-            labels: samples.iter().map(|sample| sample.labels.len()).sum(),
-        }
-    }
-
     pub(super) fn is_sound(&self) -> bool {
         [self.temperature, self.strength, self.temperature_alone].iter().all(|it| (WEAKEST..=1e6).contains(it))
     }
@@ -88,6 +55,91 @@ impl Calibration {
         scaled.rules.iter_mut().for_each(|rule| rule.weight *= self.strength);
         scaled
     }
+}
+
+/// Labelled examples, each with the beliefs of a network that was not trained on it. They are grounded as for
+/// prediction, whatever the logic loss has cut them into.
+pub(super) struct HeldOut<'a> {
+    program: &'a Program,
+    preparer: Preparer<'a>,
+    samples: Vec<Sample>,
+    beliefs: Vec<Beliefs>,
+}
+
+impl<'a> HeldOut<'a> {
+    pub fn new(program: &'a Program) -> Self {
+        Self { program, preparer: Preparer::new(program, Cut::Parts), samples: Vec::new(), beliefs: Vec::new() }
+    }
+
+    pub fn add<T: Task>(&mut self, task: &T, mlp: &Mlp, examples: &[&T::Example]) -> Result<()> {
+        let Believed { samples, beliefs, .. } = Believed::new(task, mlp, examples, &mut self.preparer)?;
+        for (sample, example) in samples.into_iter().zip(examples) {
+            self.samples.push(Sample { labels: T::labels(self.program, example, &sample.entry.layout), ..sample });
+        }
+        self.beliefs.extend(beliefs);
+        Ok(())
+    }
+
+    pub fn label_count(&self) -> usize {
+        self.samples.iter().map(|sample| sample.labels.len()).sum()
+    }
+
+    /// Maximises the posterior of the two numbers, where each label's likelihood is its marginal under the rules.
+    pub fn fit(mut self) -> Calibration {
+        let [alone] = minimise([0.0], |[log_temperature]| self.cost_alone(log_temperature));
+        // Far above the best strength, every marginal is saturated and the cost is flat, so a start is found first.
+        let halvings = (0..).map(|times| 0.5_f64.powi(times)).take_while(|&strength| strength >= WEAKEST);
+        let starts = halvings.step_by(2).map(|strength| (self.cost(alone, strength), strength));
+        let (_, start) = starts.min_by(|left, right| left.0.total_cmp(&right.0)).unwrap_or((0.0, 1.0));
+        let [log_temperature, multiple] =
+            minimise([alone, 1.0], |[log_temperature, multiple]| self.cost(log_temperature, multiple * start));
+        Calibration {
+            temperature: rounded(log_temperature.exp()),
+            strength: rounded(multiple * start),
+            temperature_alone: rounded(alone.exp()),
+            labels: self.label_count(),
+        }
+    }
+
+    fn cost_alone(&self, log_temperature: f64) -> f64 {
+        let beliefs = self.tempered(log_temperature);
+        self.log_loss(beliefs.iter().map(|own| &own.probabilities)) + temperature_prior(log_temperature)
+    }
+
+    fn cost(&mut self, log_temperature: f64, strength: f64) -> f64 {
+        if strength < WEAKEST {
+            return f64::INFINITY;
+        }
+        self.preparer.catalog.strength = Some(strength);
+        let beliefs = self.tempered(log_temperature);
+        let queries: Vec<_> = self.samples.iter().zip(&beliefs).map(|(it, own)| Query::new(&it.entry, own)).collect();
+        self.log_loss(posteriors(&self.preparer.catalog, &queries).iter().map(|posterior| &posterior.marginals))
+            + temperature_prior(log_temperature)
+            + normal_prior(strength - 1.0, STRENGTH_SPREAD)
+    }
+
+    fn tempered(&self, log_temperature: f64) -> Vec<Beliefs> {
+        let each = self.samples.par_iter().zip(&self.beliefs);
+        each.map(|(sample, own)| own.tempered(&sample.entry.layout, log_temperature.exp())).collect()
+    }
+
+    fn log_loss<'p>(&self, probabilities: impl Iterator<Item = &'p Vec<f64>>) -> f64 {
+        let each = self.samples.iter().zip(probabilities);
+        each.map(|(sample, own)| summed_log_loss(&sample.entry.layout, &sample.labels, own)).sum()
+    }
+}
+
+fn normal_prior(deviation: f64, spread: f64) -> f64 {
+    (deviation / spread).powi(2) / 2.0
+}
+
+fn temperature_prior(log_temperature: f64) -> f64 {
+    normal_prior(log_temperature, if log_temperature < 0.0 { SHARPENING_SPREAD } else { TEMPERATURE_SPREAD })
+}
+
+/// To three digits, so that the model has exactly the numbers that are printed.
+fn rounded(number: f64) -> f64 {
+    format!("{number:.2e}").parse().unwrap_or(number)
 }
 
 /// Compass search, which needs no derivative: it moves along any axis that helps, and halves its step when none does.

@@ -1,20 +1,22 @@
 //! A project's training examples, grounded and compiled for its logic loss.
 
 use rayon::prelude::*;
+use rustc_hash::FxHashSet;
 
-use super::calibration::Calibration;
-use super::predict::Believed;
+use super::calibration::{Calibration, HeldOut};
 use super::task::Task;
 use crate::check::program::Program;
 use crate::check::settings::{EmbedderForm, Logic, MlpModel, MlpSettings};
 use crate::diagnostic::{Code, Diagnostic, Place, Result, counted};
 use crate::neural::embedder::{Embedder, Lesson, Quality};
-use crate::neural::{Circuits, Device, Evidence, LogicLoss, Mlp, Sample, Saver, Trained, Trainer, VectorTable};
+use crate::neural::{
+    Circuits, Device, Evidence, LogicLoss, Mlp, Sample, Saver, Snapshot, Trained, Trainer, VectorTable,
+};
 use crate::pipeline::checkpoint::{Checkpoints, Choice};
 use crate::pipeline::split::Split;
 use crate::pipeline::{Cut, Dataset, Preparer, Project, Stopwatch};
 use crate::progress::{Progress, Silent};
-use crate::reason::{Catalog, Query, calibrate, drop_impossible, posteriors};
+use crate::reason::{Catalog, Query, drop_impossible, logits_for_marginals, posteriors};
 
 /// The most weights that a network may have: 2 GB, and four times that while it trains.
 const MAX_WEIGHTS: usize = 500_000_000;
@@ -24,6 +26,13 @@ const PRIOR_EXAMPLES: usize = 8;
 
 /// Validation examples past this many values to predict would hardly change the two numbers that are fitted on them.
 const MOST_CALIBRATION_VALUES: usize = 1_000_000;
+
+/// With fewer held-out labels, the calibration cannot tell a wrong rule from a right one.
+const ENOUGH_CALIBRATION_LABELS: usize = 200;
+
+/// More are found by cross-validation, where the data has so few values to predict that training is quick.
+const FOLDS: usize = 4;
+const MOST_VALUES_TO_TRAIN_AGAIN: usize = 100_000;
 
 pub struct Training<'a, T: Task> {
     program: &'a Program,
@@ -158,7 +167,7 @@ impl<'a, T: Task> Training<'a, T> {
             let entries: Vec<_> =
                 self.split.labelled.iter().take(PRIOR_EXAMPLES).map(|&number| &*self.samples[number].entry).collect();
             let is_conditioned = self.program.settings.train.logic == Logic::Conditioned;
-            mlp.set_prior(if is_conditioned { calibrate(&self.catalog, &entries, &logits) } else { logits });
+            mlp.set_prior(if is_conditioned { logits_for_marginals(&self.catalog, &entries, &logits) } else { logits });
         }
         Ok(mlp)
     }
@@ -180,7 +189,7 @@ impl<'a, T: Task> Training<'a, T> {
         let trainer = Trainer {
             settings,
             model,
-            logic: self.logic_loss(embedder, device),
+            logic: &self.logic_loss(embedder, device),
             learning: evidence
                 .as_ref()
                 .map(|evidence| (evidence, self.program.rules.iter().map(|rule| rule.weight).collect())),
@@ -192,15 +201,13 @@ impl<'a, T: Task> Training<'a, T> {
         let run = |trainer: &Trainer, epochs: usize, checkpoints: &mut Checkpoints| {
             let resumed = checkpoints.resumed.take();
             let save: Saver = &mut |snapshot| checkpoints.offer(snapshot, progress);
-            let mut trained = trainer.train(self.network(device)?, epochs, resumed, save)?;
-            T::correction(self.program).into_iter().for_each(|logits| trained.mlp.set_prior(logits));
-            Result::Ok(trained)
+            self.train(trainer, epochs, resumed, save, device)
         };
         let Choice { epoch, history, calibration } = match checkpoints.choice.clone() {
             Some(choice) => choice,
             None => {
                 let trained = run(&trainer, settings.epochs, checkpoints)?;
-                let calibration = self.calibrate(&trained, progress)?;
+                let calibration = self.calibration(&trainer, &trained, device)?;
                 // Without a test file, the validation examples must stay unseen to give honest results.
                 if !settings.refit || self.data.test.is_none() || self.split.validation.is_empty() {
                     return Ok((trained, calibration));
@@ -209,10 +216,26 @@ impl<'a, T: Task> Training<'a, T> {
                 checkpoints.choice.insert(choice).clone()
             }
         };
+        if calibration.is_none() && settings.calibrate {
+            progress.note("this checkpoint was saved without a calibration, so the written weights are kept");
+        }
         progress.note(&format!("training again for {epoch} epochs, with the validation {}s too", T::NOUN));
         let labelled = &self.samples_at(&self.split.with_labels());
         let refitted = run(&Trainer { labelled, validate: &|_, _| Vec::new(), ..trainer }, epoch, checkpoints)?;
         Ok((Trained { history, ..refitted }, calibration.unwrap_or(Calibration::NONE)))
+    }
+
+    fn train(
+        &self,
+        trainer: &Trainer,
+        epochs: usize,
+        resumed: Option<Snapshot>,
+        save: Saver,
+        device: &Device,
+    ) -> Result<Trained> {
+        let mut trained = trainer.train(self.network(device)?, epochs, resumed, save)?;
+        T::correction(self.program).into_iter().for_each(|logits| trained.mlp.set_prior(logits));
+        Ok(trained)
     }
 
     /// The program with the weights that were learned, if any were.
@@ -225,27 +248,50 @@ impl<'a, T: Task> Training<'a, T> {
         program
     }
 
-    /// The validation examples are grounded again as for prediction, whatever the logic loss has cut them into.
-    fn calibrate(&self, trained: &Trained, progress: &dyn Progress) -> Result<Calibration> {
+    /// Fits on the validation labels. While those are few, each part of the training labels in turn joins them, as
+    /// judged by another network that is trained without it.
+    fn calibration(&self, trainer: &Trainer, trained: &Trained, device: &Device) -> Result<Calibration> {
+        let has_labels = |&number: &usize| !self.samples[number].labels.is_empty();
+        if !self.program.settings.train.calibrate || !self.split.validation.iter().any(has_labels) {
+            return Ok(Calibration::NONE);
+        }
+        trainer.progress.begin("calibrating", 1);
+        let program = &self.trained_program(trained);
+        let mut held_out = HeldOut::new(program);
+        held_out.add(&self.task, &trained.mlp, &self.labelled_examples(&self.split.validation))?;
+
+        let values: usize = self.samples.iter().map(|sample| sample.entry.layout.value_count()).sum();
+        let labelled = &self.split.labelled;
+        let can_train_again = values <= MOST_VALUES_TO_TRAIN_AGAIN && labelled.len() >= FOLDS;
+        for fold in labelled.chunks(labelled.len().div_ceil(FOLDS)) {
+            if !can_train_again || held_out.label_count() >= ENOUGH_CALIBRATION_LABELS {
+                break;
+            }
+            let left_out = FxHashSet::from_iter(fold);
+            let others: Vec<_> = labelled.iter().copied().filter(|number| !left_out.contains(number)).collect();
+            let other_trainer = Trainer {
+                labelled: &self.samples_at(&others),
+                validate: &|_, _| Vec::new(),
+                progress: &Silent,
+                learning: trainer.learning.clone(),
+                ..*trainer
+            };
+            let other = self.train(&other_trainer, trained.epoch, None, &mut |_| Ok(()), device)?;
+            held_out.add(&self.task, &other.mlp, &self.labelled_examples(fold))?;
+        }
+        Ok(held_out.fit())
+    }
+
+    /// Those with labels, up to `MOST_CALIBRATION_VALUES`.
+    fn labelled_examples(&self, numbers: &[usize]) -> Vec<&'a T::Example> {
         let mut values = 0;
         let is_needed = |&&number: &&usize| {
             let is_needed = values < MOST_CALIBRATION_VALUES;
             values += self.samples[number].entry.layout.value_count();
             is_needed
         };
-        let labelled = self.split.validation.iter().filter(|&&number| !self.samples[number].labels.is_empty());
-        let examples: Vec<_> = labelled.take_while(is_needed).map(|&number| self.examples[number]).collect();
-        if !self.program.settings.train.calibrate || examples.is_empty() {
-            return Ok(Calibration::NONE);
-        }
-        progress.begin("calibrating", 1);
-        let program = &self.trained_program(trained);
-        let mut preparer = Preparer::new(program, Cut::Parts);
-        let Believed { mut samples, beliefs, .. } = Believed::new(&self.task, &trained.mlp, &examples, &mut preparer)?;
-        for (sample, example) in samples.iter_mut().zip(examples) {
-            sample.labels = T::labels(program, example, &sample.entry.layout);
-        }
-        Ok(Calibration::fit(&mut preparer.catalog, &samples, &beliefs))
+        let labelled = numbers.iter().filter(|&&number| !self.samples[number].labels.is_empty());
+        labelled.take_while(is_needed).map(|&number| self.examples[number]).collect()
     }
 
     /// A conditioned network means little without its rules, so it is validated under them.

@@ -83,12 +83,19 @@ fn a_mark_that_may_separate_thousands_is_never_just_taken_for_a_decimal() {
         "a;y\n1.200;1\n1.234.567;1\n",
         "a;b;y\n1.200;0,5;1\n950;2;1\n",
         "a;y\n1 200,00 €;1\n",
+        "a,b,y\n\"1,200\",0.5,1\n\"8,584\",2,1\n",
     ] {
         assert_eq!(applies("", "a == 1200", csv), 1, "{csv}");
     }
     for csv in ["a;y\n1,200;1\n0,5;1\n", "a,y\n1.200,1\n950,1\n", "a;y\n1,200;1\n3,450;1\n"] {
         assert_eq!(applies("", "a == 1.2", csv), 1, "{csv}");
     }
+    assert_eq!(applies("", "a == -1200", "a,y\n\"$(1,200.00)\",1\n"), 1);
+    for unclear in ["a,b,y\n1.500 €,0.5,1\n950 €,2,0\n", "a\tb\ty\n1,200\t1,2\t1\n950\t3\t0\n"] {
+        assert_mentions(&check_errors("", unclear), &["train.csv:2:", "thousands"]);
+    }
+    assert_eq!(applies("given a: one of { 1000, 5 };", "a == 1000", "a,y\n\"1,000\",1\n"), 1);
+    assert_mentions(&check_errors("given a: one of { 1, 1000 };", "a,y\n\"1,000\",1\n"), &["declared values"]);
     assert_mentions(&check_errors("", "a,y\n$5,1\n€5,0\n"), &["train.csv:3:", "one currency"]);
 }
 
@@ -127,6 +134,18 @@ fn dates_are_dates() {
         let csv = format!("day,y\n{early},1\n{late},1\n");
         assert_eq!(applies("", "day == date(\"2021-03-01\")", &csv), 1, "{csv}");
         assert_eq!(applies("", "day - date(\"2021-03-01\") == 13", &csv), 1, "{csv}");
+    }
+    assert_eq!(applies("", "day == date(\"1955-03-14\")", "day,y\n3/14/55,1\n"), 1);
+    assert_eq!(applies("", "day == date(\"2021-03-01\")", "day,end,y\n01/03/2021,14/03/2021,1\n"), 1);
+    for [pattern, day] in
+        [["yy/MM/dd", "21/03/01"], ["'dd/MM/yyyy HH:mm'", "'01/03/2021 00:00'"], ["yyyyMMdd", "20210301"]]
+    {
+        let rules = FLAG.replace(".csv", ".arff") + "rule r weight 1: day == date(\"2021-03-01\") -> y;";
+        let arff = format!("@attribute day date {pattern}\n@attribute y {{0,1}}\n@data\n{day},1\n");
+        assert_eq!(
+            audit(&Folder::with(&[("rules.lensr", &rules), ("train.arff", &arff)]), "rules.lensr")["applies"],
+            1
+        );
     }
     assert_mentions(&check_errors("", "day,y\n01/03/2021,1\n02/04/2021,0\n"), &["train.csv:2:", "day or its month"]);
     assert_mentions(
@@ -177,4 +196,20 @@ fn a_predict_in_backquotes_can_be_named() {
         rule r: `risk level` is high -> not `paid`;";
     let folder = Folder::with(&[("rules.lensr", rules), ("t.csv", "risk level,paid\nhigh,1\nlow,1\n")]);
     assert_eq!(audit(&folder, "rules.lensr")["broken"], 1);
+}
+
+#[test]
+fn stray_quotes_do_not_join_the_rows_of_a_tsv_file() {
+    let tsv = "size\ty\n\"big\t1\nsmall\t0\npipe 5\"\t1\n";
+    assert_mentions(&check_errors("", tsv), &["train.csv:2:", "quote"]);
+    assert_eq!(applies("", "not missing(size)", "size\ty\n\"big\nand round\"\t1\n"), 1);
+}
+
+#[test]
+fn a_model_opens_without_the_columns_that_it_turned_out_not_to_need() {
+    let rows = table("x,sky,wind,y", 30, |row| format!("{row},{0},{0},{1}", ["sun", "rain"][row % 2], row / 15));
+    let rules = FLAG.replace("hidden", "inputs: [x, wind], hidden") + "rule r weight 1: sky is {} or x > 20 -> y;";
+    let folder = Folder::with(&[("rules.lensr", &rules), ("train.csv", &rows), ("new.csv", "x,sky\n29,sun\n")]);
+    train(&folder, "--set model.inputs=x");
+    assert_eq!(answers(&folder, "new.csv", "y"), ["y"]);
 }

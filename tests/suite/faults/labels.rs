@@ -67,7 +67,8 @@ proptest! {
     ) {
         let chosen = |mask: &usize| (0..values.len()).filter(|value| mask >> value & 1 == 1).collect::<Vec<_>>();
         let expected: Vec<_> = masks.iter().map(|mask| Some(chosen(mask))).collect();
-        let styles: [&dyn Fn(Vec<&str>) -> String; 5] = [
+        type Style<'a> = &'a dyn Fn(Vec<&str>) -> String;
+        let styles: [Style; 5] = [
             &|names| names.join(","),
             &|names| names.join("; "),
             &|names| names.join("|"),

@@ -16,7 +16,9 @@ use crate::support::{Folder, cases};
 type Cells = [Option<f64>; 5];
 
 /// A formula's source, and its truth in a row and a world of the three predicted flags.
-struct Formula(String, Box<dyn Fn(&Cells, &[usize]) -> Truth>);
+struct Formula(String, Meaning);
+
+type Meaning = Box<dyn Fn(&Cells, &[usize]) -> Truth>;
 
 /// What an empty cell of each column is tried with.
 fn fillings(column: usize, cell: Option<f64>) -> Vec<f64> {

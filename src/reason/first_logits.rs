@@ -14,7 +14,7 @@ const DAMPING: f64 = 0.2;
 const SMALLEST: f64 = 1e-12;
 
 /// Iterative proportional fitting, toward the distribution of `wanted`. The entries must share one layout.
-pub fn calibrate(catalog: &Catalog, entries: &[&Entry], wanted: &[f32]) -> Vec<f32> {
+pub fn logits_for_marginals(catalog: &Catalog, entries: &[&Entry], wanted: &[f32]) -> Vec<f32> {
     let (layout, mut logits) = (&entries[0].layout, wanted.to_vec());
     let target = Beliefs::from_flat(layout, wanted);
     // For each logit: its value, and for a yes-or-no variable its "no".
