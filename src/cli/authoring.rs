@@ -10,7 +10,7 @@ use super::arguments::{Arguments, ProgramOptions, one_of};
 use super::terminal::Terminal;
 use crate::diagnostic::Result;
 use crate::pipeline::audit::{Options, Split, audit_project};
-use crate::pipeline::{InputFiles, Output, Project};
+use crate::pipeline::{InputFiles, Output, OutputKind, Project};
 use crate::progress::Progress;
 use crate::report;
 
@@ -58,7 +58,7 @@ pub fn execute(command: &Command, terminal: &Terminal) -> Result<()> {
             let options = Options { split: *split, top: *top, reads_photographs: html.is_some() };
             let request = program.request(rules, &[])?;
             let project = Project::open_without_logic(&request)?;
-            let claim = |path| Output::claim(path, &InputFiles::of(&project, &request));
+            let claim = |path| Output::claim(path, OutputKind::Page, &InputFiles::of(&project, &request));
             let page = html.as_deref().map(claim).transpose()?;
             let audit = audit_project(&project, rules, options, terminal)?;
             if let Some(page) = page {

@@ -30,7 +30,7 @@ pub struct Compile {
     #[command(flatten)]
     program: ProgramOptions,
 
-    /// The image, or the number of the training row, to ground the rules on
+    /// The id of the image or row to ground the rules on, or else a training row's number from 0
     #[arg(long, value_name = "ID")]
     example: Option<String>,
 

@@ -12,7 +12,7 @@ use crate::check::settings::{GraphNetwork, PaperSettings, Shape};
 use crate::diagnostic::{Code, Diagnostic, Place, Result};
 use crate::entail::{Family, Violating, generate};
 use crate::neural::Device;
-use crate::pipeline::{self, EntailSettings, InputFiles, Output};
+use crate::pipeline::{self, EntailSettings, InputFiles, Output, OutputKind};
 use crate::report;
 
 const EMBEDDERS: &[(&str, Option<GraphNetwork>)] =
@@ -106,7 +106,7 @@ pub fn entail(options: &Entail, device: &Device, terminal: &Terminal) -> Result<
         seed: options.seed.into(),
     };
     let inputs = InputFiles::new([options.path.clone()]);
-    let page = options.html.as_deref().map(|path| Output::claim(path, &inputs)).transpose()?;
+    let page = options.html.as_deref().map(|path| Output::claim(path, OutputKind::Page, &inputs)).transpose()?;
     let report = pipeline::entail(&options.path, settings, device, terminal)?;
     if let Some(page) = page {
         page.write(|file| file.write_all(report::entail::page(&report).as_bytes()))?;

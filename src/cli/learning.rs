@@ -42,7 +42,7 @@ pub enum Command {
     Explain {
         #[command(flatten)]
         input: Input,
-        /// The image's or the row's id, or a row's number from 0 if it has none
+        /// The image's or the row's id, or else a row's number from 0
         #[arg(long, value_name = "ID")]
         example: String,
     },

@@ -1,9 +1,11 @@
 //! `lensrc compile`: a DIMACS file, or a program's hard rules, as one circuit.
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use super::dataset::Data;
 use super::inputs::InputFiles;
-use super::output::Output;
+use super::output::{Output, OutputKind, names_json};
 use super::project::{Project, Request};
 use crate::circuit::Circuit;
 use crate::cnf::{Cnf, parse_dimacs, parse_weights};
@@ -85,9 +87,13 @@ impl Formula {
 
     /// `nnf` is for c2d's format. Beside it go the names, as `NAME.names.json`, if there are any.
     pub fn claim_files(&self, nnf: Option<&Path>, dot: Option<&Path>) -> Result<CircuitFiles> {
-        let claim = |path: Option<&Path>| path.map(|path| Output::claim(path, &self.inputs)).transpose();
+        let claim = |path: Option<&Path>, kind| path.map(|path| Output::claim(path, kind, &self.inputs)).transpose();
         let names = nnf.filter(|_| !self.names.is_empty()).map(|path| path.with_extension("names.json"));
-        let files = CircuitFiles { nnf: claim(nnf)?, names: claim(names.as_deref())?, dot: claim(dot)? };
+        let files = CircuitFiles {
+            nnf: claim(nnf, OutputKind::Circuit)?,
+            names: claim(names.as_deref(), OutputKind::Names)?,
+            dot: claim(dot, OutputKind::Graph)?,
+        };
         Output::require_distinct([&files.nnf, &files.names, &files.dot].into_iter().flatten())?;
         Ok(files)
     }
@@ -97,8 +103,7 @@ impl Formula {
             output.write(|file| circuit.write_nnf(file))?;
         }
         if let Some(output) = &files.names {
-            let names: indexmap::IndexMap<_, _> = (1..).zip(&self.names).collect();
-            output.write(|file| Ok(serde_json::to_writer_pretty(file, &names)?))?;
+            output.write(|file| file.write_all(&names_json(&self.names)))?;
         }
         files.dot.iter().try_for_each(|output| self.save_dot(circuit, output))
     }
@@ -122,13 +127,18 @@ fn choose<'a>(project: &'a Project, wanted: Option<&str>, path: &Path) -> Result
             .help("`lensrc check` shows how")
             .into());
     }
-    let examples = project.require_data()?.examples();
+    let data = project.require_data()?;
+    let examples = data.examples();
     let reads_evidence = project.program.settings.scenes().is_some()
         || project.program.rules.iter().any(|rule| rule.is_hard() && !rule.cells.is_empty());
     let found = examples
         .iter()
         .find(|example| wanted.map_or(!reads_evidence || examples.len() == 1, |wanted| example.id() == wanted));
-    Ok(*found.ok_or_else(|| unknown_example(path, wanted, examples.iter().map(|example| example.id())))?)
+    let found = found.copied().or_else(|| match data {
+        Data::Table(table) => Some(table.train.get(wanted?.parse::<usize>().ok()?)? as &dyn Example),
+        _ => None,
+    });
+    Ok(found.ok_or_else(|| unknown_example(path, wanted, examples.iter().map(|example| example.id())))?)
 }
 
 pub(super) fn unknown_example(

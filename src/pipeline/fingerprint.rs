@@ -7,9 +7,11 @@ use std::path::Path;
 use crc32fast::Hasher;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use super::inputs::data_names;
 use super::{Project, Request};
+use crate::data::text::document_files;
 use crate::diagnostic::{Code, Diagnostic, Result, listed};
 
 /// Each under the name that a message gives it.
@@ -26,20 +28,19 @@ impl Fingerprint {
             .collect();
         let others = request.overrides.iter().filter(|it| !["train", "embedder"].contains(&it.block.text.as_str()));
         let others: Vec<_> = others.map(|it| &it.block.span.source.text).collect();
-        let mut chosen = serde_json::json!([settings.train, settings.embedder, others]);
-        // Runs that began before these settings existed have no checksum of them.
-        for (block, key) in [(0, "calibrate"), (1, "examine")] {
-            chosen[block]
-                .as_object_mut()
-                .into_iter()
-                .for_each(|block| block.retain(|it, value| it != key || *value != true));
-        }
+        let chosen = json!([
+            without_default(&settings.train, "calibrate"),
+            without_default(&settings.embedder, "examine"),
+            others
+        ]);
         all.insert("the settings".to_owned(), crc32fast::hash(chosen.to_string().as_bytes()));
         all.insert("the device".to_owned(), crc32fast::hash(device.as_bytes()));
         for name in data_names(settings, &project.folder) {
             let mut hasher = Hasher::new();
+            let path = project.folder.join(&name);
+            let is_corpus = settings.text().is_some() && path.is_dir();
             // A file that is needed and unreadable has been reported already.
-            let _ = add(&project.folder.join(&name), 0, &mut hasher);
+            let _ = if is_corpus { add_documents(&path, &mut hasher) } else { add(&path, 0, &mut hasher) };
             all.insert(name.display().to_string(), hasher.finalize());
         }
         Self(all)
@@ -62,6 +63,25 @@ impl Fingerprint {
         );
         Err(error.help("put back what changed, or start again without `--resume`").into())
     }
+}
+
+/// A block of settings, less a `flag` that is on. Runs that began before the flag existed behaved as if it were on,
+/// and their checksums leave it out.
+fn without_default(block: &impl Serialize, flag: &str) -> Value {
+    let mut block = json!(block);
+    if let Some(settings) = block.as_object_mut() {
+        settings.retain(|key, value| key != flag || *value != true);
+    }
+    block
+}
+
+/// Each counts by its size and its id, which holds its label.
+fn add_documents(folder: &Path, hasher: &mut Hasher) -> io::Result<()> {
+    for (id, path) in document_files(folder).unwrap_or_default() {
+        hasher.update(id.as_bytes());
+        hasher.update(&path.metadata()?.len().to_le_bytes());
+    }
+    Ok(())
 }
 
 /// The files of a folder count by name and size, since it may hold gigabytes of photographs.

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use super::{Data, Project, Request};
 use crate::check::settings::{DataKind, FileSetting, SceneSettings, Settings};
 use crate::data::photographs;
-use crate::data::text::{Format, logiclda};
+use crate::data::text::{Format, document_files, logiclda};
 use crate::diagnostic::{Code, Diagnostic, Result};
 
-const LOGICLDA_EXTENSIONS: [&str; 7] = ["words", "docs", "vocab", "alpha", "beta", "sent", "doclabel"];
+const LOGICLDA_INPUT_EXTENSIONS: [&str; 7] = ["words", "docs", "vocab", "alpha", "beta", "sent", "doclabel"];
 
 /// What a folder that is named as the `backbone` holds.
 pub(super) const BACKBONE_IN_FOLDER: &str = "model.safetensors";
@@ -30,7 +30,7 @@ impl InputFiles {
         for name in data_names(settings, &project.folder) {
             let path = project.folder.join(name);
             if settings.text().is_some() {
-                paths.extend(documents(&path));
+                paths.extend(document_files(&path).into_iter().flatten().map(|(_, document)| document));
             }
             paths.push(path);
         }
@@ -92,14 +92,7 @@ fn rule_files(project: &Project, request: &Request) -> Vec<PathBuf> {
 }
 
 fn logiclda_files(base: &Path) -> [PathBuf; 7] {
-    LOGICLDA_EXTENSIONS.map(|extension| logiclda::file(base, extension))
-}
-
-/// The text files of a folder and of its subfolders.
-fn documents(folder: &Path) -> impl Iterator<Item = PathBuf> {
-    let nested = entries(folder).flat_map(|entry| entries(&entry));
-    let is_text = |path: &PathBuf| path.to_string_lossy().to_lowercase().trim_end_matches(".gz").ends_with(".txt");
-    entries(folder).chain(nested).filter(is_text)
+    LOGICLDA_INPUT_EXTENSIONS.map(|extension| logiclda::file(base, extension))
 }
 
 /// The folder may be the project's own, so only its pictures count, and the files that images are named after.

@@ -39,7 +39,7 @@ pub use compile::{CircuitFiles, Formula};
 pub use dataset::{Data, Dataset};
 pub use init::{Template, init};
 pub use inputs::InputFiles;
-pub use output::Output;
+pub use output::{Output, OutputKind};
 pub use prepare::{Cut, Preparer, best_worlds, ground_consistently, too_large_part};
 pub use project::{DataCache, Draft, Project, Request, check};
 pub use stopwatch::Stopwatch;

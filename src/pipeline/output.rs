@@ -1,19 +1,37 @@
 //! Files that a command writes where the user asks.
 
-use std::fs::File;
-use std::io::{self, BufWriter, Write};
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 
+use indexmap::IndexMap;
+
 use super::inputs::InputFiles;
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Code, Diagnostic, Result};
 
 /// A path that is no input and can be written. It is claimed before the work, and touched only after it.
 pub struct Output(PathBuf);
 
+/// What an output holds. It replaces only a file of its own kind, so that a slip of the hand cannot cost data or a model.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OutputKind {
+    Page,
+    Graph,
+    Circuit,
+    /// The names of a circuit's variables.
+    Names,
+}
+
 impl Output {
-    pub fn claim(path: &Path, inputs: &InputFiles) -> Result<Self> {
+    pub fn claim(path: &Path, kind: OutputKind, inputs: &InputFiles) -> Result<Self> {
         inputs.refuse(path)?;
         check_writable(path).map_err(|error| Diagnostic::io(path, "write", &error))?;
+        let has_content = path.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.len() > 0);
+        if has_content && !kind.is_in(path).map_err(|error| Diagnostic::io(path, "read", &error))? {
+            let message = format!("cannot replace `{}`: it is not {}", path.display(), kind.description());
+            let error = Diagnostic::error(Code::File, path, message);
+            return Err(error.help("move it, or choose another place for the output").into());
+        }
         Ok(Self(path.to_owned()))
     }
 
@@ -48,6 +66,40 @@ impl Output {
         }
         self.0.file_name() == other.0.file_name() && is_same(folder_of(&self.0), folder_of(&other.0))
     }
+}
+
+impl OutputKind {
+    fn is_in(self, path: &Path) -> io::Result<bool> {
+        let expected: &[u8] = match self {
+            Self::Page => b"<!doctype html",
+            Self::Graph => b"digraph ",
+            Self::Circuit => b"nnf ",
+            Self::Names => b"{\n  \"1\": \"",
+        };
+        let mut start = Vec::new();
+        File::open(path)?.take(expected.len() as u64).read_to_end(&mut start)?;
+        // The user never names this file, so all of it must be as we write it.
+        Ok(start.eq_ignore_ascii_case(expected) && (self != Self::Names || are_names(&fs::read(path)?)))
+    }
+
+    fn description(self) -> &'static str {
+        match self {
+            Self::Page => "an HTML page",
+            Self::Graph => "a Graphviz graph",
+            Self::Circuit => "a circuit",
+            Self::Names => "the list of names that lensr writes beside a circuit",
+        }
+    }
+}
+
+/// A JSON object from each variable's number to its name.
+pub(super) fn names_json<'a>(names: impl IntoIterator<Item = &'a String>) -> Vec<u8> {
+    let numbered: IndexMap<u32, _> = (1..).zip(names).collect();
+    serde_json::to_vec_pretty(&numbered).expect("names are plain data")
+}
+
+fn are_names(bytes: &[u8]) -> bool {
+    serde_json::from_slice::<IndexMap<String, String>>(bytes).is_ok_and(|names| names_json(names.values()) == bytes)
 }
 
 fn check_writable(path: &Path) -> io::Result<()> {

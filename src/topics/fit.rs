@@ -147,12 +147,12 @@ impl Fitted {
             .into())
     }
 
-    /// Q: the log posterior at the floored maximum of φ and θ, less the weight of the broken instances.
+    /// Q: the log posterior at the floored maximum of φ and θ, less the weight of the broken weighted instances.
     /// `phi` stands in for the corpus's own, to score held-out documents.
     pub fn objective(&self, knowledge: &Knowledge, priors: &Priors, phi: Option<&[f64]>) -> f64 {
         let counts = Counts::of(knowledge.corpus, priors, &self.topics);
         let own = if phi.is_none() { priors.phi(&counts.words, true) } else { Vec::new() };
         priors.objective(&counts, phi.unwrap_or(&own), &priors.theta(&counts.documents, true))
-            - State::of(knowledge, &self.topics).penalty()
+            - State::of(knowledge, &self.topics).soft_penalty()
     }
 }

@@ -234,3 +234,21 @@ mod learning {
         );
     }
 }
+
+#[cfg(all(feature = "cli", feature = "neural"))]
+#[test]
+fn a_row_is_found_by_its_id_or_else_by_its_number() {
+    use crate::commands::{lines, run};
+
+    let rules = "data table { train: \"t.csv\" } predict heavy: bool; rule r: mass > 10 -> heavy;
+                 model m: mlp for heavy { hidden: [2] } train { epochs: 1 }";
+    let rows = "id,mass,heavy\n2,2,no\nb,30,yes\nc,40,yes\nd,3,no\n";
+    let folder = Folder::with(&[("rules.lensr", rules), ("t.csv", rows)]);
+    lines(&folder, "train --rules rules.lensr --out model --json");
+    for command in ["compile rules.lensr --json --example", "explain --model model t.csv --json --example"] {
+        let answer = |example: &str| lines(&folder, &format!("{command} {example}"));
+        assert_eq!(answer("1"), answer("b"));
+        assert_ne!(answer("2"), answer("c"));
+        assert_mentions(&run(&folder, &format!("{command} 4")).errors, &["no example `4`"]);
+    }
+}

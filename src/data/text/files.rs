@@ -96,18 +96,23 @@ fn json_lines(path: &Path, text: &str) -> Result<Vec<Record>> {
     }
 }
 
-/// Text files in the folder at any depth. The names of its own subfolders become labels.
+/// The names of its own subfolders become labels.
 fn folder(root: &Path) -> Result<Vec<(Document, String)>> {
+    let read = |(id, path): (String, PathBuf)| {
+        let label = id.split_once('/').map(|(subfolder, _)| ("label".to_owned(), subfolder.to_owned()));
+        Ok((Document { id, fields: label.into_iter().collect(), ..Document::default() }, json::text(&path)?))
+    };
+    document_files(root)?.into_iter().map(read).collect()
+}
+
+/// The id and the path of each text file in the folder, at any depth.
+pub fn document_files(root: &Path) -> Result<Vec<(String, PathBuf)>> {
     let mut documents = Vec::new();
     for entry in entries(root)? {
-        let label = entry
-            .is_dir()
-            .then(|| ("label".to_owned(), entry.file_name().unwrap_or_default().to_string_lossy().into_owned()));
         for path in if entry.is_dir() { files_under(&entry)? } else { vec![entry] } {
             let id = path.strip_prefix(root).unwrap_or(&path).to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
             if id.to_lowercase().trim_end_matches(".gz").ends_with(".txt") {
-                let document = Document { id, fields: label.clone().into_iter().collect(), ..Document::default() };
-                documents.push((document, json::text(&path)?));
+                documents.push((id, path));
             }
         }
     }

@@ -139,7 +139,8 @@ impl Form {
     fn train(lesson: Lesson) -> Result<(Self, Vec<f32>)> {
         let settings = &lesson.program.settings;
         let rng = &mut Stream::Embedder.rng(settings.train.seed);
-        lesson.progress.begin("training the embedder", settings.embedder.steps);
+        let progress = lesson.progress;
+        let begin = || progress.begin("training the embedder", settings.embedder.steps);
         Ok(match settings.embedder.form {
             EmbedderForm::Gated { hard_cost, piece_size } => {
                 // A few products cannot describe a wide constraint, so training on one would be wasted.
@@ -149,10 +150,12 @@ impl Form {
                 if ids.is_empty() {
                     return Ok((Form::Skipped, Vec::new()));
                 }
+                begin();
                 let (frozen, gaps) = gated::train(lesson, &ids, hard_cost, rng);
                 (Form::Gated(Box::new(frozen)), gaps)
             }
             EmbedderForm::Paper(paper) => {
+                begin();
                 let (frozen, gaps) = paper::train(lesson, &paper, rng)?;
                 (Form::Paper(Box::new(frozen)), gaps)
             }

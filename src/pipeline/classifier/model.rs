@@ -114,7 +114,8 @@ impl<T: Task> Predictor for Model<T> {
     fn explain_example(&mut self, input: &InputFile, id: &str, progress: &dyn Progress) -> Result<Explanation> {
         let examples = self.task.read(&self.program, input, progress)?;
         let mut matches = examples.iter().filter(|example| example.id() == id);
-        let found = matches.next();
+        let numbered = || examples.get(id.parse::<usize>().ok().filter(|_| T::IS_NUMBERED)?);
+        let found = matches.next().or_else(numbered);
         if let Some(second) = matches.next() {
             let message = format!("two examples have the id `{id}`; the second is {}", second.describe());
             return Err(Diagnostic::error(Code::Data, input.path.as_path(), message).into());

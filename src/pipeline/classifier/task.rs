@@ -26,6 +26,8 @@ pub trait Task: Serialize + DeserializeOwned + Send + Sync + 'static {
     const KIND: &str;
     /// What one example is called.
     const NOUN: &str;
+    /// Whether an example can also be asked for by its place in the file, from 0.
+    const IS_NUMBERED: bool = false;
 
     fn dataset(data: &Data) -> Option<&Dataset<Self::Example, Self::Vocabulary>>;
 

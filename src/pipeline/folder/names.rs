@@ -8,7 +8,7 @@ use crate::data::text::Format;
 use crate::pipeline::Project;
 
 const TOPIC_FILES: [&str; 3] = ["topics.html", "topic_words.csv", "document_topics.csv"];
-const LOGICLDA_EXTENSIONS: [&str; 4] = ["phi", "theta", "sample", "topics"];
+const LOGICLDA_OUTPUT_EXTENSIONS: [&str; 4] = ["phi", "theta", "sample", "topics"];
 
 pub fn written_for(project: &Project) -> Vec<String> {
     let settings = &project.program.settings;
@@ -21,7 +21,7 @@ pub fn written_for(project: &Project) -> Vec<String> {
         names.extend(TOPIC_FILES.map(str::to_owned));
         if model.logiclda_files || settings.text().is_some_and(|text| text.format == Some(Format::LogicLda)) {
             let base = Path::new(&project.sources[0].0).file_stem().unwrap_or_default().to_string_lossy();
-            names.extend(LOGICLDA_EXTENSIONS.map(|extension| format!("{base}.{extension}")));
+            names.extend(LOGICLDA_OUTPUT_EXTENSIONS.map(|extension| format!("{base}.{extension}")));
         }
     }
     names

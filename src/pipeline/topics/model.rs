@@ -6,6 +6,7 @@ use safetensors::tensor::{Dtype, SafeTensors, TensorView};
 use serde::{Deserialize, Serialize};
 
 use crate::check::program::Program;
+use crate::data::Schema;
 use crate::data::binary::{floats_from_bytes, floats_to_bytes};
 use crate::data::text::{self, Field, Format, Splitting, Texts};
 use crate::diagnostic::{Code, Diagnostic, Result};
@@ -61,8 +62,10 @@ impl TopicModel {
 
     pub(in crate::pipeline) fn load(saved: &Saved) -> Result<Self> {
         let details: Details = saved.details()?;
-        let (program, origin) =
-            saved.program(|modules| text::schema(&details.vocabulary, modules.names(), Some(&details.fields)))?;
+        let (program, origin) = saved.program(|modules| Schema {
+            is_reduced: true,
+            ..text::schema(&details.vocabulary, modules.names(), Some(&details.fields))
+        })?;
         let (words, topics) = (details.vocabulary.len(), details.alpha.len());
         let file = SafeTensors::deserialize(&saved.weights).ok();
         let view = file

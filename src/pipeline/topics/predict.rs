@@ -6,11 +6,12 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::model::TopicModel;
+use crate::check::program::RuleId;
 use crate::data::text::Texts;
 use crate::diagnostic::{Diagnostic, Error, Result};
 use crate::pipeline::predictor::PredictOptions;
-use crate::pipeline::text::knowledge;
-use crate::topics::{Corpus, Knowledge, Level};
+use crate::pipeline::text::{held_out_knowledge, knowledge};
+use crate::topics::{Contradiction, Corpus, Knowledge, Level};
 
 #[derive(Serialize)]
 struct Prediction<'a> {
@@ -53,18 +54,26 @@ impl TopicModel {
         let topic_count = self.priors.topic_count();
         let id = |at: usize| texts.documents[numbers[at]].id.as_str();
         let corpus = Corpus::new(texts, numbers, &self.lexicon, &self.details.fields);
-        let knowledge =
-            if options.is_raw { Knowledge::none(&corpus, topic_count) } else { knowledge(&self.program, &corpus)? };
-        let fitted = self.fold_in(&knowledge);
-
-        let mut diagnostics = Vec::new();
-        for contradiction in fitted.contradictions().iter().filter(|it| !it.documents.is_empty()) {
+        let mut report = |contradiction: &Contradiction| {
             let error = contradiction.diagnostic(&self.program, id);
             for &at in &contradiction.documents {
                 lines.insert(numbers[at], json!({ "example": id(at), "error": error.message }).to_string());
             }
-            diagnostics.push(error);
-        }
+            error
+        };
+        let planned =
+            if options.is_raw { Ok(Knowledge::none(&corpus, topic_count)) } else { knowledge(&self.program, &corpus) };
+        let knowledge = match planned {
+            Ok(knowledge) => knowledge,
+            Err(error) => {
+                let refutations = self.refutations(texts, numbers)?;
+                return if refutations.is_empty() { Err(error) } else { Ok(refutations.iter().map(report).collect()) };
+            }
+        };
+        let fitted = self.fold_in(&knowledge);
+
+        let diagnostics: Vec<_> =
+            fitted.contradictions().iter().filter(|it| !it.documents.is_empty()).map(&mut report).collect();
         if diagnostics.is_empty() {
             let fitted = fitted.keeping_hard_rules(&self.program, &knowledge, id)?;
             for (at, shares) in self.priors.theta(&fitted.counts.documents, false).chunks(topic_count).enumerate() {
@@ -76,6 +85,30 @@ impl TopicModel {
             }
         }
         Ok(diagnostics)
+    }
+
+    /// The documents whose own evidence refutes a hard rule, by their places in `numbers`. They are found by halving.
+    fn refutations(&self, texts: &Texts, numbers: &[usize]) -> Result<Vec<Contradiction>> {
+        let refuted_by = |numbers: &[usize]| -> Result<Vec<RuleId>> {
+            let corpus = Corpus::new(texts, numbers, &self.lexicon, &self.details.fields);
+            Ok(held_out_knowledge(&self.program, &corpus)?.refuted())
+        };
+        // A rule that fails with no documents asks something of the whole corpus, and no one document is to blame.
+        let corpus_wide = refuted_by(&[])?;
+        let mut found = Vec::new();
+        let mut pending = vec![(0, numbers)];
+        while let Some((start, suspects)) = pending.pop() {
+            let Some(rule) = refuted_by(suspects)?.into_iter().find(|rule| !corpus_wide.contains(rule)) else {
+                continue;
+            };
+            if suspects.len() == 1 {
+                found.push(Contradiction { rules: [rule].into(), documents: [start].into() });
+            } else {
+                let (first, second) = suspects.split_at(suspects.len() / 2);
+                pending.extend([(start + first.len(), second), (start, first)]);
+            }
+        }
+        Ok(found)
     }
 
     fn prediction<'a>(&'a self, example: &'a str, shares: &[f64], top: usize) -> Prediction<'a> {

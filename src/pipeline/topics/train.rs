@@ -13,6 +13,7 @@ use super::page;
 use super::summary::TopicEvaluation;
 use crate::check::settings::{LdaSettings, TrainSettings};
 use crate::data::text::{Field, Splitting};
+use crate::data::{Labels, Lookup};
 use crate::diagnostic::{Code, Diagnostic, Result, counted};
 use crate::pipeline::Project;
 use crate::pipeline::predictor::Job;
@@ -110,12 +111,12 @@ pub(in crate::pipeline) fn train(job: Job, data: &TextData) -> Result<TopicRepor
         vocabulary: lexicon.words.iter().cloned().collect(),
         spellings: data.logiclda.as_ref().map(|extras| extras.spellings.clone()),
         splitting: Splitting::LATEST,
-        fields: saved_fields(project, &data.fields),
+        fields: data.fields.clone(),
         alpha: priors.alpha.clone(),
         beta: priors.beta.clone(),
         seed,
     };
-    let model = TopicModel {
+    let mut model = TopicModel {
         program: program.clone(),
         lexicon,
         priors,
@@ -152,6 +153,8 @@ pub(in crate::pipeline) fn train(job: Job, data: &TextData) -> Result<TopicRepor
     if settings.logiclda_files || data.logiclda.is_some() {
         others.extend(files::logiclda(&model, &documents));
     }
+    // Only now, since the corpora above number their categories by the whole fields.
+    model.details.fields = saved_fields(project, &data.fields);
     model.save(destination, &others)?;
     stopwatch.lap("save");
 
@@ -168,16 +171,25 @@ pub(in crate::pipeline) fn train(job: Job, data: &TextData) -> Result<TopicRepor
     })
 }
 
-/// The label, and the fields that rules read. Another field keeps only its name, and only if the program
-/// mentions it: a definition that no rule uses must still make sense when the model is opened.
+/// The fields that rules read, and the labels that name topics, which `eval` scores. Another field keeps only its name,
+/// and only if the program mentions it.
 fn saved_fields(project: &Project, fields: &[Field]) -> Vec<Field> {
     let is_mentioned =
         |field: &Field| project.sources.iter().any(|(_, source)| source.text.to_lowercase().contains(&field.name));
-    let saved = |(at, field): (usize, &Field)| match at == 0 || is_read(&project.program, at) {
+    let saved = |(at, field): (usize, &Field)| match is_read(&project.program, at) {
         true => Some(field.clone()),
+        false if at == 0 => Some(naming_topics(field, &project.program.predicts[0].values)),
         false => is_mentioned(field).then(|| field.without_categories()),
     };
     fields.iter().enumerate().filter_map(saved).collect()
+}
+
+/// A topic's number is not a name.
+fn naming_topics(label: &Field, topics: &[String]) -> Field {
+    let topics = Labels::from(topics.iter().filter(|name| name.parse::<i64>().is_err()).cloned().collect::<Vec<_>>());
+    let names = label.categories.iter().flat_map(Labels::names);
+    let kept: Vec<_> = names.filter(|name| topics.find(name) != Lookup::Missing).cloned().collect();
+    Field { name: label.name.clone(), categories: Some(kept.into()) }
 }
 
 /// The documents to train on, and those to hold out. Which are held out depends on the fold and not

@@ -102,10 +102,12 @@ impl<'a> Knowledge<'a> {
 
     pub fn new(program: &'a Program, corpus: &'a Corpus, planning: Planning) -> Result<Self> {
         let this = Self::of_held_out(program, corpus, planning)?;
-        match this.rules.iter().zip(&this.plans).find(|(rule, plan)| rule.is_hard() && plan.is_refuted()) {
-            Some((rule, _)) => {
+        match this.refuted().first() {
+            Some(&rule) => {
                 let problem = "is hard, but cannot hold in this corpus";
-                Err(refusal(rule, Code::Contradiction, problem).help("change it, or give it a weight").into())
+                Err(refusal(&program.rules[rule], Code::Contradiction, problem)
+                    .help("change it, or give it a weight")
+                    .into())
             }
             None => Ok(this),
         }
@@ -139,6 +141,11 @@ impl<'a> Knowledge<'a> {
                 split.iter().map(|&(kind, role)| this.refined(&this.kinds[kind as usize], index, role)).collect();
         }
         Ok(this)
+    }
+
+    /// The hard rules that the evidence breaks, whatever the topics.
+    pub fn refuted(&self) -> Vec<RuleId> {
+        self.hard_rules.keys().copied().filter(|rule| self.plans[rule.index()].is_refuted()).collect()
     }
 
     fn refined(&self, kind: &Kind, rule: usize, role: Option<u8>) -> Kind {

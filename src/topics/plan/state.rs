@@ -229,4 +229,10 @@ impl<'a> State<'a> {
     pub fn penalty(&self) -> f64 {
         self.violations().iter().enumerate().map(|(rule, broken)| self.knowledge.weight(rule) * broken).sum()
     }
+
+    /// The same without the hard rules, whose weight is only a stand-in for infinity.
+    pub fn soft_penalty(&self) -> f64 {
+        let rules = self.knowledge.rules.iter().zip(self.violations());
+        rules.filter(|(rule, _)| !rule.is_hard()).map(|(rule, broken)| rule.weight * broken).sum()
+    }
 }

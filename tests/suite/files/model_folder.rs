@@ -107,3 +107,14 @@ fn a_folder_that_cannot_take_the_model_is_refused_before_training() {
     assert!(errors.contains("cannot save to `model`") && !errors.contains("epoch 1"), "{errors}");
     assert!(!folder.path("model").exists());
 }
+
+#[test]
+fn a_run_is_not_resumed_after_a_deep_document_changed() {
+    let folder = two_projects();
+    folder.write("corpus/fruit/2024/may/a.txt", "apple pear apple");
+    let command = "train --rules r.lensr --set data.train=corpus --out model --json";
+    lines(&folder, command);
+    lines(&folder, &format!("{command} --resume"));
+    folder.write("corpus/fruit/2024/may/a.txt", "apple pear");
+    assert_refused(&folder, &format!("{command} --resume"), &["`corpus` changed"]);
+}

@@ -45,6 +45,7 @@ fn no_output_replaces_a_file_of_a_scene_project() {
         // Though `images` is this folder, an earlier output in it may be replaced.
         lines(&folder, &format!("{command} out --json"));
         lines(&folder, &format!("{command} out --json"));
+        fs::remove_file(folder.path("out")).unwrap();
     }
     let compile = "compile rules.lensr --example sub/1";
     assert_refused(&folder, &format!("{compile} -o c.nnf"), &["c.names.json", "is an input file"]);
@@ -97,7 +98,8 @@ fn no_output_replaces_text_or_formulas() {
         assert_refused(&folder, &format!("audit d.rules --html {name}"), &[name, "is an input file"]);
     }
     folder.write("r.lensr", "data text { train: \"corpus\", stop_words: \"stop\" }");
-    let inputs = ["stop", "corpus/a.txt", "corpus/sport/b.TXT"].map(|name| (name, folder.write(name, "some words")));
+    let inputs = ["stop", "corpus/a.txt", "corpus/sport/b.TXT", "corpus/sport/2024/may/c.txt"]
+        .map(|name| (name, folder.write(name, "some words")));
     for (name, _) in inputs {
         assert_refused(&folder, &format!("audit r.lensr --html {name}"), &[name, "is an input file"]);
     }
@@ -105,4 +107,23 @@ fn no_output_replaces_text_or_formulas() {
     folder.write("f.txt", "Or(a, b)\n");
     assert_refused(&folder, "compile f.cnf --dot ./f.cnf", &["is an input file"]);
     assert_refused(&folder, "entail f.txt --html corpus/../f.txt", &["is an input file"]);
+}
+
+#[test]
+fn an_output_replaces_only_a_file_of_its_kind() {
+    let folder = two_projects();
+    lines(&folder, "train --rules t.lensr --out model --json");
+    folder.write("other.csv", "weight,heavy\n2,no\n40,yes\n");
+    assert_refused(&folder, "audit t.lensr --html model/model.json", &["is not an HTML page"]);
+    assert_refused(&folder, "audit t.lensr --set data.train=other.csv --html t.csv", &["is not an HTML page"]);
+    assert_refused(&folder, "compile t.lensr -o other.csv", &["is not a circuit"]);
+    assert_refused(&folder, "compile t.lensr --dot other.csv", &["is not a Graphviz graph"]);
+    for own in [r#"{"1": "mine"}"#, "{\n  \"1\": \"mine\",\n  \"3\": \"too\"\n}"] {
+        folder.write("o.names.json", own);
+        assert_refused(&folder, "compile t.lensr -o o.nnf", &["cannot replace `o.names.json`"]);
+    }
+    folder.write("o.names.json", "");
+    for _ in 0..2 {
+        lines(&folder, "compile t.lensr -o o.nnf --dot o.dot --json");
+    }
 }

@@ -105,6 +105,31 @@ mod commands {
     }
 
     #[test]
+    fn q_leaves_out_the_hard_rules() {
+        let report = lines(&notes(SEEDED_SENTENCES), "train --rules rules.lensr --json --out model").remove(0);
+        let bare = &report["metrics"]["bare"];
+        assert!(bare["violations"].as_f64().unwrap() > 0.0);
+        assert!(["q", "held_out_q"].iter().all(|key| bare[key].as_f64().unwrap().abs() < 1e7), "{bare}");
+    }
+
+    #[test]
+    fn evidence_that_refutes_a_rule_spoils_only_its_own_document() {
+        let folder = notes(
+            "rule a: forall d: exists i: document(i) == d and not word(i) is anchor and topic(i) is cooking;
+             rule b: exists i: word(i) is dough and topic(i) is cooking;",
+        );
+        assert_trains_unbroken(&folder, "");
+        folder.write("new.csv", "text\nOven.\nAnchor.\nDough.\nOven oven.\nAnchor anchor.\n");
+        let predicted = run(&folder, "predict --model model new.csv");
+        assert_mentions(&predicted.errors, &["`a` cannot hold in document `1`", "`a` cannot hold in document `4`"]);
+        let have_failed: Vec<_> = predicted.output.lines().map(|line| line.contains("\"error\"")).collect();
+        assert_eq!((have_failed, predicted.status), (vec![false, true, false, false, true], 1));
+
+        folder.write("new.csv", "text\nOven.\n");
+        assert_mentions(&run(&folder, "predict --model model new.csv").errors, &["`b`", "cannot hold in this corpus"]);
+    }
+
+    #[test]
     fn a_true_contradiction_names_its_rules_and_spoils_only_its_own_document() {
         let folder = notes(SEEDED_SENTENCES);
         assert_trains_unbroken(&folder, "");

@@ -111,6 +111,28 @@ mod commands {
     }
 
     #[test]
+    fn labels_are_saved_only_if_they_name_topics_or_a_rule_reads_them() {
+        let labelled = [("aside", "oven"), ("secret", "oven"), ("Cooking", "oven"), ("sailing", "mast")];
+        let corpus = labelled.map(|(label, text)| format!("{}\n", json!({ "label": label, "text": text }))).concat();
+        for (rule, is_read) in [
+            ("def _unused(d) = label(d) is aside;", false),
+            ("rule c: forall i: label(document(i)) is aside -> topic(i) is cooking;", true),
+            ("rule c: forall i: document(i) is aside -> topic(i) is cooking;", true),
+        ] {
+            let program = format!(
+                "use std::topics; data text {{ train: \"t.jsonl\", min_count: 1 }}
+                 predict topic(Token): one of {{ cooking, sailing }}; model m: lda for topic {{ sweeps: 4 }}
+                 rule a: topics::seed(oven, cooking); rule b: topics::seed(mast, sailing); {rule}"
+            );
+            let folder = Folder::with(&[("rules.lensr", &program), ("t.jsonl", &corpus)]);
+            for command in ["train --rules rules.lensr --json --out model", "eval --model model t.jsonl --json"] {
+                assert_eq!(lines(&folder, command)[0]["metrics"]["ruled"]["label_accuracy"], 1.0, "{command}: {rule}");
+            }
+            assert_eq!(fs::read_to_string(folder.path("model/model.json")).unwrap().contains("secret"), is_read);
+        }
+    }
+
+    #[test]
     fn a_hard_rule_is_not_switched_off_by_metadata_that_is_missing_new_or_unreadable() {
         let folder = shelved();
         let documents = r#"{"text": "oven", "year": 2020} {"text": "oven", "shelf": "travel"} {"text": "oven", "shelf": "maps", "year": 1}"#;

@@ -67,6 +67,7 @@ impl Task for TableTask {
 
     const KIND: &str = "table";
     const NOUN: &str = "row";
+    const IS_NUMBERED: bool = true;
     const BASELINES: [&str; 2] = ["constant", "commonest_row"];
 
     fn dataset(data: &Data) -> Option<&Dataset<Row, Arc<Header>>> {
