@@ -31,6 +31,10 @@ impl<'a> Block<'a> {
         Self { name, settings: written.iter().chain(overrides).collect(), known: Vec::new(), diagnostics }
     }
 
+    pub fn has(&self, key: &str) -> bool {
+        self.settings.iter().any(|setting| setting.key.text == key)
+    }
+
     pub fn number(&mut self, key: &'static str, default: f64, expected: &str, accepts: fn(f64) -> bool) -> f64 {
         let read = |value: &SettingValue| match value.kind {
             SettingKind::Number(number) if number.is_finite() && accepts(number) => Ok(number),

@@ -89,6 +89,7 @@ impl Trainer<'_> {
     pub fn train(&self, mlp: Mlp, epochs: usize, resumed: Option<Snapshot>, save: Saver) -> Result<Trained> {
         let Self { settings, labelled, unlabelled, progress, .. } = *self;
         let steps = (labelled.len() + unlabelled.len()).div_ceil(settings.batch).max(FEWEST_STEPS_AN_EPOCH);
+        let logic_weight = settings.logic_weight(labelled.iter().map(|sample| sample.labels.len()).sum());
         let share = |part: usize| (settings.batch * part).div_ceil(labelled.len() + unlabelled.len());
         let wanted = share(labelled.len()).max(FEWEST_LABELLED.min(settings.batch));
         let mut labelled = Cycle::new(labelled, wanted, Stream::Labelled.rng(settings.seed));
@@ -112,7 +113,7 @@ impl Trainer<'_> {
             let batch = &Batch::new(samples.concat());
             if batch.rows() > 0 {
                 let (masks, weights) = (&dropout.masks(step, batch), books.weights.current());
-                let loss = &BatchLoss::new(self.logic, settings.logic_weight, &weights, batch);
+                let loss = &BatchLoss::new(self.logic, logic_weight, &weights, batch);
                 let beliefs = learner.step(Step {
                     batch,
                     masks,

@@ -79,12 +79,6 @@ def compare(title: str, seeds: int, variants: dict[str, Callable[[int], list[obj
     print_table(rows)
 
 
-def vrd() -> None:
-    logics = ["none", "embedding", "exact"]
-    compare("vrd.lensr", 3, {logic: training(example("vrd"), f"--logic {logic}") for logic in logics})
-    compare("vrd-rich.lensr", 3, {logic: training(example("vrd-rich"), f"--logic {logic}") for logic in logics[:2]})
-
-
 def few_labels() -> None:
     options = [f"--logic {logic}" for logic in ["none", "embedding", "exact", "fuzzy"]]
     options += ["--set train.calibrate=false", "--set embedder.steps=0 --set embedder.examine=false"]
@@ -152,7 +146,7 @@ def table1() -> None:
         "d-DNNF, HE": f"gcn {he}",
         "d-DNNF, HE + SR": f"gcn {he} {sr}",
         "TreeLSTM": "treelstm --steps 500",
-        "gated": "gated",
+        "parity moments": "moments",
     }
     sets = {name: (real_data(f"entailment/{name}.txt"), "random") for name in ["low", "moderate", "high"]}
     clauses = run("lensrc", "formulas", "--variables", 20, "--clauses", "40-60", "--seed", 2019).output
@@ -164,7 +158,7 @@ def table1() -> None:
             return lambda _: ["entail", path, "--violating", violating, "--embedder", *options.split()]
 
         # The paper's embedders are slow on circuits of this size.
-        results = list(over_seeds([command(*each) for each in sets.values()][: 4 if name == "gated" else 3], 10))
+        results = list(over_seeds([command(*each) for each in sets.values()][: 4 if options == "moments" else 3], 10))
         rows.append([name, *(spread(it["accuracy"] for it in runs) for runs in results), "-"][:5])
     rows.append(
         ["literal marginals", *(spread(it["baselines"]["literal_marginals"] for it in runs) for runs in results)]
@@ -204,6 +198,6 @@ def best() -> None:
 
 if __name__ == "__main__":
     executables()
-    for section in [defaults, vrd, few_labels, rich_few_labels, tables, table_losses, table1, table2, best]:
+    for section in [defaults, few_labels, rich_few_labels, tables, table_losses, table1, table2, best]:
         if section.__name__ in sys.argv or len(sys.argv) == 1:
             section()

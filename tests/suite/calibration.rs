@@ -70,6 +70,17 @@ fn a_wrong_rule_is_weakened_however_heavy_it_is_and_by_few_labels_too() {
 }
 
 #[test]
+fn only_the_default_logic_weight_of_scenes_falls_with_more_labels() {
+    let weights = |source: &str| {
+        let train = Folder::with(&[("rules.lensr", source)]).project(&[]).program.settings.train;
+        [100, 20_000, 1_000_000].map(|labels| (train.logic_weight(labels) * 1000.0).round())
+    };
+    assert_eq!(weights("data scenes {}"), [30.0, 15.0, 10.0]);
+    assert_eq!(weights("data scenes {} train { logic_weight: 0.03 }"), [30.0; 3]);
+    assert_eq!(weights("data table {}"), [30.0; 3]);
+}
+
+#[test]
 fn few_labels_leave_the_written_weights_nearly_alone_and_hard_rules_stay_hard() {
     let few = train(&planted("rule r weight 1: z -> not y;", 4), "");
     assert!((number(&few, "/calibration/strength") - 1.0).abs() < 0.5, "{few}");

@@ -8,7 +8,10 @@ use crate::check::block::Block;
 #[derive(Clone, Debug, Serialize)]
 pub struct TrainSettings {
     pub logic: Logic,
-    pub logic_weight: f64,
+    logic_weight: f64,
+    /// Whether the weight is the default for scenes, which depends on the number of labels.
+    #[serde(skip)]
+    has_scaled_logic_weight: bool,
     pub learn_weights: bool,
     /// How long compiling one part may take, in seconds of a typical core.
     pub compile_seconds: f64,
@@ -30,6 +33,16 @@ pub struct TrainSettings {
     /// How often a run is saved. It has no effect on the result.
     #[serde(skip)]
     pub checkpoint_seconds: f64,
+}
+
+impl TrainSettings {
+    /// Rules act as a prior, which counts for less beside more labels. At full weight they then cost accuracy.
+    pub fn logic_weight(&self, labels: usize) -> f64 {
+        const LABELS_AT_FULL_WEIGHT: f64 = 10_000.0;
+        const LEAST_SHARE: f64 = 1.0 / 3.0;
+        let share = (LABELS_AT_FULL_WEIGHT / labels as f64).clamp(LEAST_SHARE, 1.0);
+        if self.has_scaled_logic_weight { self.logic_weight * share } else { self.logic_weight }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -56,6 +69,7 @@ pub(super) fn read_train(mut block: Block, data: Option<&DataKind>) -> TrainSett
     let (is_table, is_text) = (matches!(data, Some(DataKind::Table(_))), matches!(data, Some(DataKind::Text(_))));
     let settings = TrainSettings {
         logic: block.choice("logic", Logic::Embedding, Logic::NAMES),
+        has_scaled_logic_weight: !is_table && !block.has("logic_weight"),
         logic_weight: block.non_negative("logic_weight", 0.03),
         learn_weights: block.flag("learn_weights", false),
         compile_seconds: block.positive("compile_seconds", 3.0),
