@@ -24,7 +24,7 @@ def test_the_exact_loss_is_that_of_enumeration(rules, scenes):
 
 def test_predictions_are_those_of_the_command(lensrc, tmp_path):
     lensrc("init .")
-    lensrc("train --rules rules.lensr --out model --epochs 2 --logic none")
+    lensrc("train --rules rules.lensr --out model --epochs 2 --logic none --set train.calibrate=false")
     raw, ruled = (lensrc(f"predict --model model test.jsonl --top 99 {flag}") for flag in ["--raw", ""])
     rules = lensr.Rules(tmp_path / "rules.lensr")
     images = [json.loads(line)["objects"] for line in (tmp_path / "test.jsonl").read_text().splitlines()]

@@ -33,13 +33,19 @@ pub fn number(text: &str) -> Option<f64> {
 
 /// A cell on its own: NaN if it is missing, and `None` if it is no number or could be two.
 pub fn lone_number(text: &str) -> Option<f64> {
-    if is_missing(text) { Some(f64::NAN) } else { number(text).filter(|_| !may_be_thousands(text, ',')) }
+    if is_missing(text) { Some(f64::NAN) } else { number(text).filter(|_| !may_be_thousands(text, b',')) }
 }
 
 /// "1,234" is 1234 to some and 1.234 to others.
-pub fn may_be_thousands(text: &str, mark: char) -> bool {
-    let digits = text.trim_start_matches(['-', '+']);
-    digits
-        .split_once(mark)
-        .is_some_and(|(whole, rest)| rest.len() == 3 && (1..=3).contains(&whole.len()) && !whole.starts_with('0'))
+pub fn may_be_thousands(text: &str, mark: u8) -> bool {
+    let [whole @ .., found, a, b, c] = text.trim_start_matches(['-', '+']).as_bytes() else { return false };
+    *found == mark
+        && [a, b, c].map(u8::is_ascii_digit) == [true; 3]
+        && (1..=3).contains(&whole.len())
+        && whole[0] != b'0'
+}
+
+/// A plain scan, since cells are short and every one is tested.
+pub fn has_mark(text: &str, mark: u8) -> bool {
+    text.bytes().any(|byte| byte == mark)
 }

@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use super::Kind;
-use super::cells::is_missing;
+use super::cells::{has_mark, is_missing};
 use super::notation::{Notation, Readings, currency, dates, numbers};
 use super::sheet::{Sheet, TextColumn};
 
@@ -32,7 +32,7 @@ impl<'a> Conventions<'a> {
         if *kind == Kind::Date {
             return if shown.is_some() { agreed } else { trained };
         }
-        let as_decimal = if text.contains('.') { Notation::American } else { Notation::European };
+        let as_decimal = if has_mark(text, b'.') { Notation::American } else { Notation::European };
         // `1.500 €` is as likely to be thousands, whatever the other columns do.
         let is_money = currency(text).is_some();
         match shown {
@@ -59,12 +59,12 @@ impl<'a> Conventions<'a> {
 
     /// Thousands would not be in every cell, but a fixed number of decimals is.
     fn of_fixed_decimals(&self, column: &TextColumn, kind: &Kind) -> Option<Notation> {
-        let has = |text: &str, mark| text.contains(mark) && currency(text).is_none();
+        let has = |text: &str, mark| has_mark(text, mark) && currency(text).is_none();
         let is_everywhere = |mark| column.cells().all(|text| is_missing(text) || has(text, mark));
         match kind {
             Kind::Number if self.of_file(kind).is_some() => None,
-            Kind::Number if is_everywhere('.') => Some(Notation::American),
-            Kind::Number if self.has_semicolons && is_everywhere(',') => Some(Notation::European),
+            Kind::Number if is_everywhere(b'.') => Some(Notation::American),
+            Kind::Number if self.has_semicolons && is_everywhere(b',') => Some(Notation::European),
             _ => None,
         }
     }

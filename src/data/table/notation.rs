@@ -3,7 +3,7 @@
 use chrono::{DateTime, Datelike, NaiveDate, NaiveTime, Timelike};
 use serde::{Deserialize, Serialize};
 
-use super::cells::{may_be_thousands, number};
+use super::cells::{has_mark, may_be_thousands, number};
 
 const CURRENCIES: [char; 7] = ['$', '£', '€', '¥', '₹', '₩', '₽'];
 const SECONDS_A_DAY: f64 = 86_400.0;
@@ -52,12 +52,16 @@ impl Readings {
 }
 
 pub fn currency(text: &str) -> Option<char> {
-    text.chars().find(|character| !character.is_ascii_digit() && CURRENCIES.contains(character))
+    text.chars().find(|&character| !matches!(character, '0'..='9' | '.' | '-') && CURRENCIES.contains(&character))
 }
 
 pub fn numbers(text: &str) -> Readings {
-    if let Some(plain) = text.parse().ok().filter(|number: &f64| number.is_finite() && !may_be_thousands(text, '.')) {
-        return Readings { american: Some(plain), european: (!text.contains('.')).then_some(plain) };
+    if let Some(plain) = text.parse().ok().filter(|number: &f64| number.is_finite()) {
+        let european = match has_mark(text, b'.') {
+            true => may_be_thousands(text, b'.').then(|| (1000.0 * plain).round()),
+            false => Some(plain),
+        };
+        return Readings { american: Some(plain), european };
     }
     let american = amount(text, '.', ',');
     let is_surely_american = american.is_some() && text.trim_start_matches(['-', '(']).starts_with(['$', '£']);
