@@ -90,6 +90,7 @@ pub(super) fn knowledge<'a>(program: &'a Program, corpus: &'a Corpus) -> Result<
     Knowledge::new(program, corpus, planning(program))
 }
 
+#[cfg_attr(not(feature = "neural"), expect(dead_code))]
 pub(super) fn held_out_knowledge<'a>(program: &'a Program, corpus: &'a Corpus) -> Result<Knowledge<'a>> {
     Knowledge::of_held_out(program, corpus, planning(program))
 }
