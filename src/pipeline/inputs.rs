@@ -42,7 +42,7 @@ impl InputFiles {
     pub fn refuse(&self, output: &Path) -> Result<()> {
         let Some(size) = file_size(output) else { return Ok(()) };
         let mut candidates = self.0.iter().filter(|(_, other)| *other == size).map(|(path, _)| path);
-        let Some(input) = candidates.find(|path| same_file::is_same_file(path, output).unwrap_or(false)) else {
+        let Some(input) = candidates.find(|path| are_same_file(path, output)) else {
             return Ok(());
         };
         let alias = if input == output { String::new() } else { format!(", as `{}`", input.display()) };
@@ -111,6 +111,11 @@ fn photograph_files(project: &Project) -> Vec<PathBuf> {
 /// Nothing, unless `folder` is one.
 fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+/// By any name or link. False if either cannot be opened.
+pub(super) fn are_same_file(left: &Path, right: &Path) -> bool {
+    same_file::is_same_file(left, right).unwrap_or(false)
 }
 
 fn file_size(path: &Path) -> Option<u64> {

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use indexmap::IndexMap;
 
 use super::inputs::InputFiles;
+use super::inputs::are_same_file;
 use crate::diagnostic::{Code, Diagnostic, Result};
 
 /// A path that is no input and can be written. It is claimed before the work, and touched only after it.
@@ -60,11 +61,10 @@ impl Output {
     }
 
     fn is_same_file(&self, other: &Self) -> bool {
-        let is_same = |left: &Path, right: &Path| same_file::is_same_file(left, right).unwrap_or(false);
         if self.0.exists() {
-            return self.0.is_file() && other.0.is_file() && is_same(&self.0, &other.0);
+            return self.0.is_file() && other.0.is_file() && are_same_file(&self.0, &other.0);
         }
-        self.0.file_name() == other.0.file_name() && is_same(folder_of(&self.0), folder_of(&other.0))
+        self.0.file_name() == other.0.file_name() && are_same_file(folder_of(&self.0), folder_of(&other.0))
     }
 }
 

@@ -49,6 +49,9 @@ impl<'a> Conventions<'a> {
 
     /// What to remember of a column of the training file.
     pub fn of_column(&self, column: &TextColumn, kind: &Kind) -> Option<Notation> {
+        if !matches!(kind, Kind::Number | Kind::Date) {
+            return None;
+        }
         let ambiguous = || column.cells().find(|text| readings(kind, text).is_ambiguous());
         match proven(column.cells(), kind)[..] {
             [only] => Some(only),

@@ -44,10 +44,11 @@ pub fn convert(column: &TextColumn, kind: &Kind, conventions: &Conventions, trai
         Kind::Text | Kind::Classes(_) => Ok(0.0),
         Kind::Truth => flag(text).map(f64::from).ok_or(Fault::WrongKind),
         Kind::Number | Kind::Date => {
-            if let Some(own) = currency(text)
-                && *first_currency.get_or_insert(own) != own
-            {
-                return Err(Fault::OtherCurrency(first_currency.unwrap_or(own)));
+            if let Some(own) = currency(text) {
+                let first = *first_currency.get_or_insert(own);
+                if first != own {
+                    return Err(Fault::OtherCurrency(first));
+                }
             }
             let readings = readings(kind, text);
             if !readings.is_ambiguous() {

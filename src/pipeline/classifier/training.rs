@@ -251,20 +251,22 @@ impl<'a, T: Task> Training<'a, T> {
     /// Fits on the validation labels. While those are few, each part of the training labels in turn joins them, as
     /// judged by another network that is trained without it.
     fn calibration(&self, trainer: &Trainer, trained: &Trained, device: &Device) -> Result<Calibration> {
-        let has_labels = |&number: &usize| !self.samples[number].labels.is_empty();
-        if !self.program.settings.train.calibrate || !self.split.validation.iter().any(has_labels) {
+        let validation = self.labelled_examples(&self.split.validation);
+        if !self.program.settings.train.calibrate || validation.is_empty() {
             return Ok(Calibration::NONE);
         }
         trainer.progress.begin("calibrating", 1);
         let program = &self.trained_program(trained);
         let mut held_out = HeldOut::new(program);
-        held_out.add(&self.task, &trained.mlp, &self.labelled_examples(&self.split.validation))?;
+        held_out.add(&self.task, &trained.mlp, &validation)?;
 
         let values: usize = self.samples.iter().map(|sample| sample.entry.layout.value_count()).sum();
         let labelled = &self.split.labelled;
-        let can_train_again = values <= MOST_VALUES_TO_TRAIN_AGAIN && labelled.len() >= FOLDS;
+        if values > MOST_VALUES_TO_TRAIN_AGAIN || labelled.len() < FOLDS {
+            return Ok(held_out.fit());
+        }
         for fold in labelled.chunks(labelled.len().div_ceil(FOLDS)) {
-            if !can_train_again || held_out.label_count() >= ENOUGH_CALIBRATION_LABELS {
+            if held_out.label_count() >= ENOUGH_CALIBRATION_LABELS {
                 break;
             }
             let left_out = FxHashSet::from_iter(fold);
