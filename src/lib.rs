@@ -4,67 +4,55 @@
 //! example, compiled to d-DNNF, and used both as a training loss and at prediction time.
 //!
 //! To use rules as a loss in your own training loop, start at [`Rules`].
-//!
-//! [`pipeline`] runs whole jobs. The other modules are its stages, listed here in order; each
-//! imports only from those before it.
 
-mod id;
-pub mod lanes;
+// The stages, each of which imports only from those before it. They are no part of the API, and are
+// reachable only for the tests, the benchmarks and the fuzzers. docs/architecture.md describes them.
+#[doc(hidden)]
+pub mod base;
 
-pub mod values;
-
-pub mod random;
-
-pub mod source;
-
-pub mod diagnostic;
-pub mod progress;
-
-pub mod html;
-
-pub mod syntax;
-
+#[doc(hidden)]
 pub mod data;
 
-pub mod check;
+#[doc(hidden)]
+pub mod lang;
 
-pub mod ground;
-
-pub mod cnf;
-
-pub mod circuit;
-
+#[doc(hidden)]
 pub mod compile;
 
-pub mod reason;
+#[doc(hidden)]
+pub mod ground;
 
-pub mod entail;
+#[doc(hidden)]
+pub mod dataset;
 
+#[doc(hidden)]
+pub mod engine;
+
+#[doc(hidden)]
 pub mod topics;
 
+#[doc(hidden)]
+pub mod entail;
+
+#[doc(hidden)]
+pub mod project;
+
 #[cfg(feature = "neural")]
-pub mod neural;
-
-pub mod pipeline;
+#[doc(hidden)]
+pub mod nn;
 
 #[cfg(feature = "neural")]
-mod library;
+#[doc(hidden)]
+pub mod train;
 
-pub mod report;
+#[doc(hidden)]
+pub mod tools;
 
-#[cfg(feature = "cli")]
-pub mod lsp;
-
-#[cfg(feature = "cli")]
-pub mod cli;
-
-#[cfg(feature = "python")]
-mod python;
-
-pub use check::settings::Logic;
-pub use diagnostic::{Error, Result};
+pub use base::diagnostic::{Error, Result};
 #[cfg(feature = "neural")]
-pub use {
-    burn,
-    library::{BoxOrder, Cell, Column, Example, Float, Logits, Loss, Losses, Object, Prediction, Rules, Setup},
+pub use burn;
+#[cfg(feature = "neural")]
+pub use engine::library::{
+    BoxOrder, Cell, Column, Example, Float, Logits, Loss, Losses, Object, Prediction, Rules, Setup,
 };
+pub use lang::settings::Logic;

@@ -6,5 +6,5 @@
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> std::process::ExitCode {
-    lensr::cli::run(std::env::args_os()).into()
+    lensr::tools::cli::run(std::env::args_os()).into()
 }

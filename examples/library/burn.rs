@@ -3,7 +3,8 @@
 use lensr::burn::module::Module;
 use lensr::burn::nn::{Linear, LinearConfig};
 use lensr::burn::optim::{AdamConfig, GradientsParams};
-use lensr::burn::tensor::{Device, Tensor, activation::relu};
+use lensr::burn::tensor::activation::relu;
+use lensr::burn::tensor::{Device, Tensor};
 use lensr::{Logic, Logits, Object, Rules, Setup};
 use rand::{RngExt, SeedableRng};
 

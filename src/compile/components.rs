@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use super::folds::{Contents, Folds};
 use super::solver::Solver;
-use crate::cnf::{Lit, Var};
+use crate::compile::cnf::{Lit, Var};
 
 /// Marks a fold, or a clause that has lost a literal to the assignment.
 const SHORTENED: u32 = 1 << 31;
@@ -120,7 +120,8 @@ impl Components {
         for component in found.iter_mut() {
             let sizes = (component.variables.end, component.clauses.end);
             *component = Component { variables: variables..variables, clauses: clauses..clauses };
-            (variables, clauses) = (variables + sizes.0, clauses + sizes.1);
+            variables = variables + sizes.0;
+            clauses = clauses + sizes.1;
         }
         self.variables.resize(variables, Var(0));
         self.clauses.resize(clauses, 0);
@@ -139,12 +140,14 @@ impl Components {
     /// Lists the open variables of `parent`, and its entries as `pending`, with every fold that has been touched opened.
     /// Returns the effort spent.
     fn unfold(&mut self, parent: &Component, solver: &Solver) -> usize {
-        let (mut pending, mut open) = (std::mem::take(&mut self.pending), std::mem::take(&mut self.open));
+        let mut pending = std::mem::take(&mut self.pending);
+        let mut open = std::mem::take(&mut self.open);
         pending.clear();
         pending.extend(self.entries(parent));
         open.clear();
         open.extend(self.variables(parent).iter().filter(|&&var| solver.is_open(var)));
-        let (listed, first_fold) = (pending.len(), pending.partition_point(|&entry| self.folds.get(entry).is_none()));
+        let listed = pending.len();
+        let first_fold = pending.partition_point(|&entry| self.folds.get(entry).is_none());
         // A literal that the solver has just learnt may lie in a fold whose rim is still open.
         if parent.variables.len() - open.len() < solver.latest().len() {
             let is_folded = |var: &Var| self.variables[parent.variables.clone()].binary_search(var).is_err();
@@ -173,7 +176,8 @@ impl Components {
             pending.sort();
             open.sort();
         }
-        (self.pending, self.open) = (pending, open);
+        self.pending = pending;
+        self.open = open;
         effort
     }
 
@@ -181,7 +185,9 @@ impl Components {
     fn connect(&mut self, parent: &Component, solver: &Solver) -> u64 {
         let mut effort = self.unfold(parent, solver);
         for var in &self.open {
-            (self.parents[var.index()], self.indices[var.index()], self.frequencies[var.index()]) = (var.0, UNSEEN, 0);
+            self.parents[var.index()] = var.0;
+            self.indices[var.index()] = UNSEEN;
+            self.frequencies[var.index()] = 0;
         }
         for &var in &self.open {
             let mut root = find(&mut self.parents, var.0);
@@ -209,7 +215,8 @@ impl Components {
             if clause.iter().any(|&lit| solver.value(lit) > 0) {
                 continue;
             }
-            let (mut root, mut flag) = (UNSEEN, 0);
+            let mut root = UNSEEN;
+            let mut flag = 0;
             for &lit in clause {
                 if solver.value(lit) < 0 {
                     flag = SHORTENED;
@@ -268,7 +275,8 @@ fn find(parents: &mut [u32], mut member: u32) -> u32 {
 #[inline(always)]
 fn unite(parents: &mut [u32], root: u32, member: u32) -> u32 {
     let other = find(parents, member);
-    let (low, high) = (root.min(other), root.max(other));
+    let low = root.min(other);
+    let high = root.max(other);
     parents[high as usize] = low;
     low
 }

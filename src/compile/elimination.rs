@@ -29,12 +29,14 @@ pub fn eliminate(graph: &mut Graph, max_degree: usize, effort: &mut u64) -> Elim
     fills.iter_mut().for_each(|fill| *fill /= 2);
 
     let key = |vertex: u32, fills: &[u64], graph: &Graph| {
-        let (fill, degree) = (fills[vertex as usize], graph[vertex as usize].len() as u64);
+        let fill = fills[vertex as usize];
+        let degree = graph[vertex as usize].len() as u64;
         Reverse((16 * fill / degree.max(1), degree, vertex))
     };
     let mut queue: BinaryHeap<_> = (0..graph.len() as u32).map(|vertex| key(vertex, &fills, graph)).collect();
     let (mut is_gone, mut is_touched) = (vec![false; graph.len()], vec![false; graph.len()]);
-    let (mut order, mut touched) = (Vec::new(), Vec::new());
+    let mut order = Vec::new();
+    let mut touched = Vec::new();
     while let Some(entry @ Reverse((.., vertex))) = queue.pop() {
         if is_gone[vertex as usize] || entry != key(vertex, &fills, graph) || graph[vertex as usize].len() > max_degree
         {

@@ -7,7 +7,7 @@
 use rustc_hash::FxHashMap;
 
 use super::solver::Solver;
-use crate::cnf::Var;
+use crate::compile::cnf::Var;
 
 /// Fewer variables are quicker to scan than to fold.
 const FEWEST_VARIABLES: usize = 4;
@@ -49,7 +49,8 @@ struct Pile {
 impl Folds {
     /// Also returns what lies in no fold.
     pub fn new(solver: &Solver, depths: &[u32]) -> (Self, Contents) {
-        let (size, key) = (depths.len(), |var: Var| (depths[var.index()], var));
+        let size = depths.len();
+        let key = |var: Var| (depths[var.index()], var);
         let sooner = |var: Var| {
             let implied = [true, false].into_iter().flat_map(|sign| &solver.implied[var.lit(sign).index()]);
             let mut sooner: Vec<_> =
@@ -113,7 +114,8 @@ impl Folds {
 
     /// Every variable inside the folds among `entries`.
     pub fn inside(&self, entries: impl Iterator<Item = u32>) -> impl Iterator<Item = Var> {
-        let (mut entries, mut nested) = (entries, Vec::new());
+        let mut entries = entries;
+        let mut nested = Vec::new();
         let next = move || {
             let fold = std::iter::from_fn(|| nested.pop().or_else(|| entries.next())).find_map(|it| self.get(it))?;
             nested.extend(&fold.contents.entries);
@@ -137,7 +139,8 @@ impl Folds {
         if pile.stays_open {
             return;
         }
-        let (entry, mut contents) = (self.end() as u32, std::mem::take(&mut pile.contents));
+        let entry = self.end() as u32;
+        let mut contents = std::mem::take(&mut pile.contents);
         contents.variables.sort_unstable();
         contents.entries.sort_unstable();
         contents.variables.iter().for_each(|var| self.homes[var.index()] = Some(entry));

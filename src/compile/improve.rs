@@ -5,7 +5,7 @@
 
 use super::solver::Solver;
 use super::{Budget, Exhausted};
-use crate::cnf::{Cnf, Var};
+use crate::compile::cnf::{Cnf, Var};
 
 const MOST_SWEEPS: usize = 20;
 

@@ -4,6 +4,8 @@
 //! is then implied by each component that it mentions, given the branch, so every cached circuit
 //! is exact; and it propagates only inside the component at hand, so circuits stay decomposable.
 
+pub mod circuit;
+pub mod cnf;
 mod components;
 mod elimination;
 mod folds;
@@ -23,8 +25,8 @@ pub use improve::improve;
 pub use satisfy::satisfy;
 pub use trials::{Trial, try_each};
 
-use crate::circuit::{Circuit, Node};
-use crate::cnf::Cnf;
+use crate::compile::circuit::{Circuit, Node};
+use crate::compile::cnf::Cnf;
 
 /// What one compilation may spend. Effort counts steps rather than seconds, so that whether a
 /// formula fits does not depend on the machine or its load.

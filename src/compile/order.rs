@@ -5,7 +5,7 @@
 
 use super::elimination::{Elimination, Graph, MAX_DEGREE};
 use super::solver::Solver;
-use crate::cnf::Var;
+use crate::compile::cnf::Var;
 
 /// For each variable, how far its first bag lies from the centre. Nearer ones are decided first.
 pub fn depths(elimination: &Elimination, solver: &mut Solver) -> Vec<u32> {

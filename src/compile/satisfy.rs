@@ -2,7 +2,7 @@
 
 use super::solver::Solver;
 use super::{Budget, Exhausted};
-use crate::cnf::{Cnf, Lit};
+use crate::compile::cnf::{Cnf, Lit};
 
 /// A model, or `None` if there is none. It keeps each of the `preferred` literals that can hold
 /// together with those kept before it, for as long as the effort lasts.

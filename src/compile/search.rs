@@ -6,8 +6,8 @@ use super::components::{Component, Components};
 use super::elimination::{Elimination, MAX_DEGREE, eliminate};
 use super::solver::Solver;
 use super::{Budget, Exhausted, order, sweep};
-use crate::circuit::{Circuit, Node, NodeId};
-use crate::cnf::{Lit, Var};
+use crate::compile::circuit::{Circuit, Node, NodeId};
+use crate::compile::cnf::{Lit, Var};
 
 /// What the cache spends on an entry besides its key.
 const ENTRY_BYTES: usize = 48;
@@ -77,7 +77,8 @@ impl Search {
         solver.backtrack(0);
         solver.scopes.fill(0);
         solver.scope = 0;
-        let (size, depths) = (solver.long.variable_count(), order::depths(elimination, &mut solver));
+        let size = solver.long.variable_count();
+        let depths = order::depths(elimination, &mut solver);
         let (components, whole) = Components::new(&solver, &depths);
         let mut search = Self {
             depths,
@@ -130,7 +131,9 @@ impl Search {
         let branch = task.decision.lit(self.solver.model[task.decision.index()]);
         let is_satisfiable = self.solver.assume(branch, self.components.all_variables(&task.component))?;
         assert!(is_satisfiable, "the model satisfies its own branch");
-        let (tasks, conjuncts, components) = (self.tasks.len(), self.conjuncts.len(), self.components.end());
+        let tasks = self.tasks.len();
+        let conjuncts = self.conjuncts.len();
+        let components = self.components.end();
         self.open_branch(&task.component);
         Ok(Frame { task, branch, second: None, outer_scope, tasks, conjuncts, components })
     }
@@ -178,9 +181,11 @@ impl Search {
     /// A component that is one clause needs no search: its first true literal frees all later variables.
     fn add_lone_clause(&mut self, literals: &[Lit]) {
         let (&last, earlier) = literals.split_last().expect("a clause has literals");
-        let (mut clause, mut free) = (self.literal(last), self.free(last.var()));
+        let mut clause = self.literal(last);
+        let mut free = self.free(last.var());
         for &lit in earlier.iter().rev() {
-            let (satisfied, waiting) = ([self.literal(lit), free], [self.literal(!lit), clause]);
+            let satisfied = [self.literal(lit), free];
+            let waiting = [self.literal(!lit), clause];
             self.decide(lit.var(), if lit.is_positive() { [&satisfied, &waiting] } else { [&waiting, &satisfied] });
             clause = self.conjuncts.pop().expect("the decision was just pushed");
             let own = self.free(lit.var());

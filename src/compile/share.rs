@@ -8,7 +8,7 @@ use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
 
-use crate::circuit::{Circuit, Node, NodeId};
+use crate::compile::circuit::{Circuit, Node, NodeId};
 
 /// A prefix of some conjunctions' sorted children.
 #[derive(Clone, Copy)]
@@ -44,7 +44,8 @@ pub fn share(circuit: &Circuit) -> Circuit {
     }
 
     let mut prefixes = vec![Prefix { shorter: EMPTY, last: circuit.root(), continuations: 0, node: None }];
-    let (mut longer, mut sorted) = (FxHashMap::default(), Vec::new());
+    let mut longer = FxHashMap::default();
+    let mut sorted = Vec::new();
     // For each conjunction, the prefixes that are all its free variables, and all its other children.
     let mut ends = vec![[EMPTY; 2]; circuit.node_count()];
     for (index, node) in circuit.nodes().enumerate().filter(|&(index, _)| uses[index] > 0) {
@@ -64,7 +65,8 @@ pub fn share(circuit: &Circuit) -> Circuit {
     }
 
     let (mut shared, mut renamed) = (Circuit::new(circuit.variable_count()), vec![NodeId(0); circuit.node_count()]);
-    let (mut children, mut path) = (Vec::new(), Vec::new());
+    let mut children = Vec::new();
+    let mut path = Vec::new();
     for (index, node) in circuit.nodes().enumerate().filter(|&(index, _)| uses[index] > 0) {
         renamed[index] = match node {
             Node::Decision(var, branches) => {

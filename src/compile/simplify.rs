@@ -5,7 +5,7 @@
 
 use super::solver::Solver;
 use super::{Budget, Exhausted};
-use crate::cnf::{Cnf, Lit};
+use crate::compile::cnf::{Cnf, Lit};
 
 /// The effort that each of the three steps may take: about a tenth of a second.
 const ALLOWANCE: u64 = 20_000_000;

@@ -10,7 +10,7 @@ use rand::RngExt;
 use rand::seq::SliceRandom;
 
 use super::elimination::{Elimination, Graph, eliminate};
-use crate::random::{Rng, Stream};
+use crate::base::random::{Rng, Stream};
 
 /// Below these there is little to gain, and above them propagation, not the width, decides what a search costs.
 const WIDTHS: std::ops::RangeInclusive<usize> = 12..=40;
@@ -23,14 +23,17 @@ const LEAST_GAIN: f64 = 1.5;
 pub fn narrower(mut graph: Graph, greedy: &Elimination, effort: &mut u64) -> Option<Elimination> {
     let width = greedy.iter().map(|(_, bag)| bag.len()).max()?;
     (greedy.len() == graph.len() && WIDTHS.contains(&width)).then_some(())?;
-    let (mut best, mut lowest, mut rng) = (None, cost(greedy) / LEAST_GAIN, Stream::Sweeps.rng(0));
+    let mut best = None;
+    let mut lowest = cost(greedy) / LEAST_GAIN;
+    let mut rng = Stream::Sweeps.rng(0);
     let (mut fringe, mut is_gone, fringe_widths) =
         (Vec::new(), vec![false; graph.len()], NARROWEST_FRINGE..=2 * width / 3);
     for max_degree in fringe_widths.clone() {
         let more = eliminate(&mut graph, max_degree, effort).into_iter();
         fringe.extend(more.filter(|&(vertex, _)| !std::mem::replace(&mut is_gone[vertex as usize], true)));
         let mut core: Vec<_> = (0..graph.len() as u32).filter(|&vertex| !is_gone[vertex as usize]).collect();
-        let (limit, fringe_cost) = (*effort + ALLOWANCE / fringe_widths.clone().count() as u64, cost(&fringe));
+        let limit = *effort + ALLOWANCE / fringe_widths.clone().count() as u64;
+        let fringe_cost = cost(&fringe);
         while *effort < limit && !core.is_empty() && fringe_cost < lowest {
             core.shuffle(&mut rng);
             let Some(swept) = sweep(&graph, &core, lowest - fringe_cost, &mut rng, effort) else { continue };
@@ -53,7 +56,9 @@ fn cost(elimination: &[(u32, Vec<u32>)]) -> f64 {
 /// `None` once that costs more than `ceiling`.
 fn sweep(graph: &Graph, starts: &[u32], mut ceiling: f64, rng: &mut Rng, effort: &mut u64) -> Option<Elimination> {
     let strangers = graph.iter().map(|edges| edges.len()).collect();
-    let (frontier, queue, mut order) = (Vec::new(), BinaryHeap::new(), Vec::new());
+    let frontier = Vec::new();
+    let queue = BinaryHeap::new();
+    let mut order = Vec::new();
     let mut region = Region { graph, strangers, ties: vec![None; graph.len()], frontier, queue };
     *effort += graph.len() as u64;
     for &start in starts {

@@ -4,7 +4,7 @@
 
 use super::solver::Solver;
 use super::{Budget, Exhausted};
-use crate::cnf::{Cnf, Lit};
+use crate::compile::cnf::{Cnf, Lit};
 
 #[derive(Clone, Debug, Default)]
 pub struct Trial {
@@ -29,7 +29,8 @@ fn hear(solver: &mut Solver, trials: &[Trial], verdicts: &mut Vec<bool>) -> Resu
         verdicts.push(outcomes.find(|outcome| *outcome != Ok(false)).unwrap_or(Ok(false))?);
         return Ok(());
     }
-    let (level, (first, second)) = (solver.level(), trials.split_at(trials.len() / 2));
+    let level = solver.level();
+    let (first, second) = trials.split_at(trials.len() / 2);
     for (heard, others) in [(first, second), (second, first)].into_iter().filter(|(heard, _)| !heard.is_empty()) {
         let mut outcomes = others.iter().flat_map(|other| &other.guards).map(|&guard| assume(solver, guard));
         if outcomes.find(|outcome| *outcome != Ok(true)).unwrap_or(Ok(true))? {

@@ -10,8 +10,8 @@ use safetensors::{Dtype, SafeTensors};
 use super::binary::floats_from_bytes;
 use super::json::problem;
 use super::table;
-use crate::diagnostic::{Diagnostic, Error, Place, Result, counted, listed};
-use crate::source::read_text;
+use crate::base::diagnostic::{Diagnostic, Error, Place, Result, counted, listed};
+use crate::base::source::read_text;
 
 pub struct Features {
     keys: PathBuf,

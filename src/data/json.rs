@@ -4,8 +4,8 @@ use std::path::Path;
 
 use serde::de::DeserializeOwned;
 
-use crate::diagnostic::{Code, Diagnostic, Place, Result};
-use crate::source::read_text;
+use crate::base::diagnostic::{Code, Diagnostic, Place, Result};
+use crate::base::source::read_text;
 
 pub fn text(path: &Path) -> Result<String> {
     Ok(read_text(path).map_err(|error| Diagnostic::io(path, "read", &error))?)

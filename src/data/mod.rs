@@ -12,7 +12,7 @@ pub mod table;
 pub mod text;
 mod vectors;
 
-use crate::id::id;
+use crate::base::id::id;
 pub use labels::{Labels, Lookup};
 pub use vectors::WordVectors;
 

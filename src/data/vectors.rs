@@ -7,8 +7,8 @@ use rustc_hash::FxHashMap;
 
 use super::json::problem;
 use super::labels::lower_case;
-use crate::diagnostic::{Diagnostic, Place, Result};
-use crate::source::open_text;
+use crate::base::diagnostic::{Diagnostic, Place, Result};
+use crate::base::source::open_text;
 
 #[derive(Clone, Debug, Default)]
 pub struct WordVectors {

@@ -4,10 +4,10 @@ use std::path::Path;
 
 use indexmap::IndexSet;
 
-use crate::circuit::{Arithmetic, Gate};
-use crate::diagnostic::{Code, Diagnostic, Place, Result, closest};
+use crate::base::diagnostic::{Code, Diagnostic, Place, Result, closest};
+use crate::base::source::lines;
+use crate::compile::circuit::{Arithmetic, Gate};
 use crate::ground::{Prop, WorldVar};
-use crate::source::lines;
 
 const MAX_NESTING: usize = 200;
 const OPERATORS: [&str; 4] = ["And", "Or", "Not", "Implies"];
@@ -21,15 +21,16 @@ enum Tree {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Formula {
+pub struct Proposition {
     /// For each of its own variables, the number of that name in the file. Sorted.
     pub variables: Vec<usize>,
     tree: Tree,
 }
 
 /// Each formula with its line, and the number of names. Blank lines are skipped.
-pub fn parse_formulas(path: &Path, text: &str) -> Result<(Vec<(usize, Formula)>, usize)> {
-    let (mut names, mut formulas) = (IndexSet::new(), Vec::new());
+pub fn parse_formulas(path: &Path, text: &str) -> Result<(Vec<(usize, Proposition)>, usize)> {
+    let mut names = IndexSet::new();
+    let mut formulas = Vec::new();
     for (number, line) in (1..).zip(lines(text)).filter(|(_, line)| !line.trim().is_empty()) {
         let mut parser = Parser { rest: line, names: &mut names, used: Vec::new() };
         let tree = parser.tree(0).and_then(|tree| match parser.rest.trim() {
@@ -48,7 +49,7 @@ pub fn parse_formulas(path: &Path, text: &str) -> Result<(Vec<(usize, Formula)>,
         let mut variables = parser.used;
         variables.sort_unstable();
         variables.dedup();
-        formulas.push((number, Formula { variables, tree }));
+        formulas.push((number, Proposition { variables, tree }));
     }
     Ok((formulas, names.len()))
 }
@@ -113,7 +114,7 @@ impl Tree {
     }
 }
 
-impl Formula {
+impl Proposition {
     pub fn prop(&self) -> Prop {
         let leaf = |variable, sign| Prop::on(WorldVar::new(variable)).with_sign(sign);
         self.fold(&self.tree, &leaf, &mut |gate, items| {

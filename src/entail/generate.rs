@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use rand::RngExt;
 
-use crate::random::{Rng, Stream};
+use crate::base::random::{Rng, Stream};
 
 #[derive(Clone, Debug)]
 pub enum Family {

@@ -6,7 +6,7 @@ mod generate;
 mod moments;
 mod problem;
 
-pub use formula::{Formula, parse_formulas};
+pub use formula::{Proposition, parse_formulas};
 pub use generate::{Family, generate};
 pub use moments::{EVIDENCE, MARGINAL_EVIDENCE, Moments};
 pub use problem::{Assignment, Problem, Violating};

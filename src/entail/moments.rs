@@ -5,7 +5,7 @@
 //! If the channels suffice for every set, the vector determines the formula. Otherwise they go to
 //! single variables and to pairs: the models' means and covariances.
 
-use crate::circuit::{Arithmetic, Lanes};
+use crate::compile::circuit::{Arithmetic, Lanes};
 
 /// How many numbers [`Moments::evidence`] gives for each variable.
 pub const EVIDENCE: usize = 14;
@@ -27,7 +27,8 @@ impl Moments {
     /// `None` if there are too few channels to give each variable one. The circuit must have a model.
     pub fn new(circuit: &Arithmetic, channels: usize) -> Option<Self> {
         let variables = circuit.input_count() / 2;
-        let (sets, mut vector) = (sets(variables, channels)?, Vec::new());
+        let sets = sets(variables, channels)?;
+        let mut vector = Vec::new();
         for sets in sets.chunks(LANES) {
             let mut leaves = vec![Lanes([1.0; LANES]); 2 * variables];
             for (lane, set) in sets.iter().enumerate() {

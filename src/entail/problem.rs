@@ -4,13 +4,13 @@ use indexmap::IndexSet;
 use rand::RngExt;
 use serde::Serialize;
 
-use super::Formula;
-use crate::check::settings::Shape;
-use crate::circuit::{Arithmetic, LogSum};
+use super::Proposition;
+use crate::base::random::Rng;
+use crate::compile::circuit::{Arithmetic, LogSum};
 use crate::compile::{Budget, Exhausted};
+use crate::engine::{CompiledPart, Sampler, clausal};
 use crate::ground::{Cost, Part};
-use crate::random::Rng;
-use crate::reason::{CompiledPart, Sampler, clausal};
+use crate::lang::settings::Shape;
 
 /// The most assignments of each kind, as in the LENSR paper.
 const MOST_OF_A_KIND: usize = 5;
@@ -30,7 +30,7 @@ pub enum Violating {
 }
 
 pub struct Problem {
-    pub formula: Formula,
+    pub formula: Proposition,
     pub compiled: CompiledPart,
     /// The graph that is embedded.
     pub graph: Arithmetic,
@@ -39,8 +39,9 @@ pub struct Problem {
 }
 
 impl Problem {
-    pub fn new(formula: Formula, shape: Shape, violating: Violating, rng: &mut Rng) -> Result<Self, Exhausted> {
-        let (prop, size) = (formula.prop(), formula.variables.len());
+    pub fn new(formula: Proposition, shape: Shape, violating: Violating, rng: &mut Rng) -> Result<Self, Exhausted> {
+        let prop = formula.prop();
+        let size = formula.variables.len();
         let part = Part::new(vec![2; size], vec![(prop.clone(), Cost::HARD)]);
         let compiled = CompiledPart::new(&part, Budget::of(10.0, 1024))?;
         let graph = match shape {

@@ -10,11 +10,11 @@ use super::interval::Interval;
 use super::join::{Join, Source, Step, Tests};
 use super::layout::Layout;
 use super::prop::Prop;
-use crate::check::program::{
+use crate::base::values::ValueSet;
+use crate::data::{ColumnId, ColumnKind, Example};
+use crate::lang::program::{
     Comparison, Counted, Fact, Formula, Number, Predicted, Program, Quantified, Slot, Term, Variable,
 };
-use crate::data::{ColumnId, ColumnKind, Example};
-use crate::values::ValueSet;
 
 /// Limits on one rule in one example.
 pub const MAX_BINDINGS: usize = 20_000_000;
@@ -91,7 +91,8 @@ impl<'a> Evaluator<'a> {
 
     fn bind(&mut self, steps: &[Step], visit: &mut dyn FnMut(&mut Self) -> bool) -> bool {
         let Some((step, rest)) = steps.split_first() else { return visit(self) };
-        let (layout, example) = (self.layout, self.example);
+        let layout = self.layout;
+        let example = self.example;
         let size = self.program.range(self.variables[step.slot.index()].sort, example);
         let known = match step.source {
             Source::All => 0,

@@ -1,6 +1,6 @@
 //! The range that a number may lie in, when some of the cells that it reads are empty.
 
-use crate::check::program::{Comparison, Operator};
+use crate::lang::program::{Comparison, Operator};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Interval {

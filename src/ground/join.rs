@@ -3,8 +3,8 @@
 //! A variable that shares a term with a bound one ranges only over that one's partners, and
 //! evidence is tested as soon as its variables are bound, so most bindings are never visited.
 
-use crate::check::program::{Fact, Formula, Predicted, Program, Quantified, Rule, Slot, Term, Terms};
 use crate::data::ColumnId;
+use crate::lang::program::{Fact, Formula, Predicted, Program, Quantified, Rule, Slot, Term, Terms};
 
 #[derive(Default)]
 pub struct Join<'p> {
@@ -80,7 +80,8 @@ fn plan_one<'p>(program: &Program, quantified: &'p Quantified, is_forall: bool, 
     });
     let relations: Vec<_> = relations.collect();
 
-    let (mut bound, mut unbound) = (outer.to_vec(), own.clone());
+    let mut bound = outer.to_vec();
+    let mut unbound = own.clone();
     let mut ready = |bound: &[Slot], is_last: bool, terms: &mut Vec<(&'p Predicted, Vec<Slot>)>| {
         let is_ready = |slots: &[Slot]| slots.iter().all(|slot| bound.contains(slot));
         // At the last step the body is about to be evaluated, and would repeat any test taken from it.

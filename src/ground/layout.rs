@@ -6,9 +6,9 @@
 use std::ops::Range;
 
 use super::prop::WorldVar;
-use crate::check::program::{PredictId, Program, Terms, unflatten};
+use crate::base::diagnostic::{Code, Diagnostic, Result};
 use crate::data::{ColumnId, ColumnKind, Example, Values, distinct_pairs};
-use crate::diagnostic::{Code, Diagnostic, Result};
+use crate::lang::program::{PredictId, Program, Terms, unflatten};
 
 /// The most values, over all terms, that one example may have.
 const MAX_VALUES: usize = 20_000_000;
@@ -85,7 +85,8 @@ impl Layout {
             partners_of_each: None,
             uncertain: Vec::new(),
         };
-        let (mut first_variable, mut first_value) = (0, 0_usize);
+        let mut first_variable = 0;
+        let mut first_value = 0_usize;
         for predict in &program.predicts {
             let shape: Vec<_> = predict.arguments.iter().map(|&sort| program.range(sort, example)).collect();
             let rows = match predict.terms {

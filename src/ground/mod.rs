@@ -21,10 +21,13 @@ pub use parts::{
 pub use prop::{Prop, WorldVar, refine};
 use rustc_hash::FxHashMap;
 
-use crate::check::program::{Formula, Program, Rule, RuleId, Variable};
+use crate::base::diagnostic::{Code, Diagnostic, Result};
+use crate::base::values::ValueSet;
 use crate::data::{Example, SortId};
-use crate::diagnostic::{Code, Diagnostic, Result};
-use crate::values::ValueSet;
+use crate::lang::program::{Formula, Program, Rule, RuleId, Variable};
+
+/// A variable and its true value. A variable with several annotations has several labels.
+pub type Label = (WorldVar, u32);
 
 /// One binding of a rule's leading `forall`s whose truth depends on the world.
 #[derive(Clone, Debug)]
@@ -50,7 +53,7 @@ pub struct Grounding {
 
 impl Grounding {
     /// The instances that every choice among the labels breaks. A label is a variable and a value.
-    pub fn broken_by_labels<'a>(&'a self, labels: &[(WorldVar, u32)]) -> impl Iterator<Item = &'a Instance> + use<'a> {
+    pub fn broken_by_labels<'a>(&'a self, labels: &[Label]) -> impl Iterator<Item = &'a Instance> + use<'a> {
         let mut allowed: Vec<Option<ValueSet>> = vec![None; self.layout.variable_count()];
         for &(variable, value) in labels {
             allowed[variable.index()]
@@ -110,7 +113,8 @@ impl<'p> Grounder<'p> {
 
     pub fn ground_only(&self, example: &dyn Example, is_wanted: impl Fn(RuleId) -> bool) -> Result<Grounding> {
         let layout = Layout::new(self.program, example)?;
-        let (mut instances, mut refutations) = (Vec::new(), Vec::<Refutation>::new());
+        let mut instances = Vec::new();
+        let mut refutations = Vec::<Refutation>::new();
         for id in self.needs.met_by(example).map(RuleId::new).filter(|&id| is_wanted(id)) {
             let rule = &self.rules[id.index()];
             let mut evaluator = self.evaluator(id, example, &layout);

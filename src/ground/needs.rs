@@ -1,9 +1,9 @@
 //! Passes over rules about kinds of things that an example lacks, since a mined program has thousands.
 
 use super::deciders;
-use crate::check::program::{Fact, Formula, Program, Rule, Term};
+use crate::base::values::ValueSet;
 use crate::data::{ColumnId, ColumnKind, Example, SortId, Values};
-use crate::values::ValueSet;
+use crate::lang::program::{Fact, Formula, Program, Rule, Term};
 
 /// For each rule, sets of kinds such that an example must have an entity of each.
 pub struct Needs {

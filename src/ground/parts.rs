@@ -12,8 +12,8 @@ use rustc_hash::FxBuildHasher;
 
 use super::Instance;
 use super::prop::{Prop, WorldVar, refine};
-use crate::check::program::{Program, RuleId};
-use crate::values::ValueSet;
+use crate::base::values::ValueSet;
+use crate::lang::program::{Program, RuleId};
 
 /// What breaking a constraint costs. Unlike `f64`, it can be a key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -104,7 +104,8 @@ pub fn pieces(
             break;
         }
         let (mut sets, mut sizes) = (UnionFind::<u32>::new(variable_count), vec![1; variable_count]);
-        let (mut placed, mut roots) = (Vec::with_capacity(constraints.len()), Vec::new());
+        let mut placed = Vec::with_capacity(constraints.len());
+        let mut roots = Vec::new();
         constraints.retain(|&constraint| {
             roots.clear();
             constraint.prop.for_each_atom(&mut |variable, _| roots.push(sets.find_mut(variable.0)));
@@ -170,7 +171,8 @@ pub fn occurrence_for_learning(group: &[Constraint]) -> Occurrence {
 
 fn canonical(group: &[Constraint], tag: impl Fn(&Constraint) -> Option<RuleId>) -> Occurrence {
     let mut uses: IndexMap<WorldVar, Uses, FxBuildHasher> = IndexMap::default();
-    let (mut shared, mut ties) = (Vec::new(), Vec::<(RuleId, usize)>::new());
+    let mut shared = Vec::new();
+    let mut ties = Vec::<(RuleId, usize)>::new();
     for constraint in group {
         if let (Prop::Is(variable, allowed), None) = (constraint.prop, tag(constraint)) {
             uses.entry(*variable).or_default().own.push((allowed, constraint.cost.weight()));

@@ -3,8 +3,8 @@
 //! The constructors simplify. A constant appears only as a whole formula, and a formula of one
 //! variable is always a single `Is`.
 
-use crate::id::id;
-use crate::values::ValueSet;
+use crate::base::id::id;
+use crate::base::values::ValueSet;
 
 id!(
     /// A variable of a world: a `one of` term, or a yes-or-no question with the values 0 and 1.

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use crate::check::program::{Program, RuleId};
-use crate::diagnostic::{Code, Diagnostic, counted, listed};
+use crate::base::diagnostic::{Code, Diagnostic, counted, listed};
+use crate::lang::program::{Program, RuleId};
 
 /// Instances of these rules, which read tokens of these documents, cannot all hold.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -5,9 +5,9 @@ use std::ops::Range;
 use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
 
-use crate::check::program::Program;
+use crate::base::values::ValueSet;
 use crate::data::text::{Document, Field, Splitting, Texts, WORD};
-use crate::values::ValueSet;
+use crate::lang::program::Program;
 
 /// Categories that training never saw are numbered from here, beyond every sort.
 const FIRST_UNSEEN: usize = 1 << 30;

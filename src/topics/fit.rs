@@ -5,10 +5,10 @@ use super::estimate::{Counts, Priors};
 use super::infer::{Obstacle, Sampler, ascend, mir, repair, walk_and_estimate};
 use super::plan::{Knowledge, Planning, State};
 use super::{Contradiction, Topic};
-use crate::check::program::Program;
-use crate::check::settings::{Inference, LdaSettings};
-use crate::diagnostic::{Code, Diagnostic, Result};
-use crate::progress::Progress;
+use crate::base::diagnostic::{Code, Diagnostic, Result};
+use crate::base::progress::Progress;
+use crate::lang::program::Program;
+use crate::lang::settings::{Inference, LdaSettings};
 
 /// The last sweeps are averaged, which steadies φ and θ at almost no cost.
 const AVERAGED_SWEEPS: usize = 16;
@@ -34,8 +34,8 @@ impl Fitted {
     pub fn by_sampling(mut sampler: Sampler, priors: &Priors, sweeps: usize, progress: &dyn Progress) -> Self {
         let corpus = sampler.state().knowledge.corpus;
         // A power of two, so that the shares add up without rounding.
-        let (mut counts, averaged) =
-            (Counts::zero(corpus, priors), 1 << (sweeps / 2).clamp(1, AVERAGED_SWEEPS).ilog2());
+        let mut counts = Counts::zero(corpus, priors);
+        let averaged = 1 << (sweeps / 2).clamp(1, AVERAGED_SWEEPS).ilog2();
         let mut obstacle = None;
         for remaining in (0..sweeps).rev() {
             // By halfway sampling has mended what it can, and no sweep has been averaged yet.
@@ -60,7 +60,9 @@ impl Fitted {
         priors: &Priors,
         progress: &dyn Progress,
     ) -> Result<Self> {
-        let (corpus, seed, effort) = (knowledge.corpus, program.settings.train.seed, [settings.rounds, settings.steps]);
+        let corpus = knowledge.corpus;
+        let seed = program.settings.train.seed;
+        let effort = [settings.rounds, settings.steps];
         // As in the paper, Mir starts from sampling under the rules on single tokens, and M+L under none.
         let starting = match settings.inference {
             Inference::Gibbs | Inference::Ascent => None,
@@ -107,7 +109,7 @@ impl Fitted {
             Sampler::new(knowledge, priors, Some(word_counts), None, 0, seed),
             priors,
             FOLD_IN_SWEEPS,
-            &crate::progress::Silent,
+            &crate::base::progress::Silent,
         )
     }
 

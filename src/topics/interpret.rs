@@ -6,10 +6,10 @@
 
 use super::corpus::{Corpus, Level};
 use super::unknowns::{true_if_unknown, two_valued};
-use crate::check::program::{Counted, Fact, Formula, Number, Predicted, Program, Quantified, Rule, Slot, Term};
+use crate::base::values::ValueSet;
 use crate::data::text::{DOCUMENT, DOCUMENT_OF, LABEL_OF, SENTENCE, SENTENCE_OF, TOKEN, WORD_OF};
 use crate::ground::deciders;
-use crate::values::ValueSet;
+use crate::lang::program::{Counted, Fact, Formula, Number, Predicted, Program, Quantified, Rule, Slot, Term};
 
 /// What is believed of the tokens' topics.
 pub trait Topics {

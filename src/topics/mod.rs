@@ -11,6 +11,7 @@ pub mod infer;
 mod interpret;
 mod plan;
 mod quality;
+pub(crate) mod text;
 mod unknowns;
 
 pub use contradiction::Contradiction;

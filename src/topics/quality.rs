@@ -12,7 +12,8 @@ pub fn completion_split(corpus: &Corpus) -> [Corpus; 2] {
 /// `phi` has a row of topics for each word, and `theta` one for each document.
 pub fn perplexity(corpus: &Corpus, phi: &[f64], theta: &[f64], topic_count: usize) -> Option<f64> {
     let log = |token: usize| {
-        let (word, document) = (corpus.words[token] as usize, corpus.group(Level::Document, token));
+        let word = corpus.words[token] as usize;
+        let document = corpus.group(Level::Document, token);
         phi[word * topic_count..][..topic_count]
             .iter()
             .zip(&theta[document * topic_count..])

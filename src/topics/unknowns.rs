@@ -5,7 +5,7 @@
 //! formula is not false exactly if it is true with every unknown test taken in its favour, which is
 //! what a `forall` asks. `exists` and `count` take their unknown tests against the formula.
 
-use crate::check::program::{Comparison, Counted, Formula, Number, Quantified, Reads, Rule, Slot, Term};
+use crate::lang::program::{Comparison, Counted, Formula, Number, Quantified, Reads, Rule, Slot, Term};
 
 /// `<->` and `count(...) == k` are written out twice around an unknown, so nesting them doubles a rule each time.
 const MOST_NODES: usize = 4_000_000;

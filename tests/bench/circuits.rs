@@ -3,11 +3,12 @@
 
 use std::time::Instant;
 
+use lensr::base::progress::Silent;
 use lensr::burn::tensor::{Tensor, TensorData};
 use lensr::data::NoEvidence;
-use lensr::neural::{Circuits, Device, DeviceChoice, Inputs, Sample};
-use lensr::pipeline::{Cut, Preparer, Project, Request};
-use lensr::progress::Silent;
+use lensr::engine::{Cut, Preparer};
+use lensr::nn::{Circuits, Device, DeviceChoice, Inputs, Sample};
+use lensr::project::{Project, Request};
 use serde_json::json;
 
 fn main() -> lensr::Result<()> {

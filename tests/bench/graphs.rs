@@ -1,13 +1,16 @@
 //! Prints, as JSON, the circuits and examples that lensr trains on under a program about scenes,
 //! so that `training.py` can train on the same: `cargo bench --bench graphs -- FILE.lensr DATA`.
 
-use lensr::check::settings::EmbedderForm;
-use lensr::neural::embedder::{Layered, Worlds};
-use lensr::neural::{Device, Sample, VectorTable};
-use lensr::pipeline::{Data, Project, Request, SceneTask, Stopwatch, Training};
-use lensr::progress::Silent;
-use lensr::random::Stream;
-use lensr::reason::Placement;
+use lensr::base::progress::Silent;
+use lensr::base::random::Stream;
+use lensr::base::stopwatch::Stopwatch;
+use lensr::dataset::Data;
+use lensr::engine::Placement;
+use lensr::lang::settings::EmbedderForm;
+use lensr::nn::embedder::{Layered, Worlds};
+use lensr::nn::{Device, Sample, VectorTable};
+use lensr::project::{Project, Request};
+use lensr::train::{SceneTask, Training};
 use serde_json::json;
 
 const WORLDS_A_PART: usize = 2048;

@@ -6,14 +6,14 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use lensr::check::settings::Settings;
-use lensr::check::{Modules, check, standard_module};
+use lensr::base::diagnostic::{Error, Result, render};
+use lensr::base::source::Source;
 use lensr::data::scenes::{self, Format};
 use lensr::data::table::{self, Kind};
 use lensr::data::text::{self, Sentences, Texts};
 use lensr::data::{ColumnId, Labels, WordVectors};
-use lensr::diagnostic::{Error, Result, render};
-use lensr::source::Source;
+use lensr::lang::settings::Settings;
+use lensr::lang::{Modules, check, standard_module};
 use tempfile::TempDir;
 
 /// Divides the input of a format that has several files.
@@ -34,7 +34,7 @@ fn labels(names: &[&str]) -> Labels {
 /// Parses and checks a program, and reads its first line as an argument of `--set` too.
 pub fn rules(bytes: &[u8]) -> Result<()> {
     let text = String::from_utf8_lossy(bytes);
-    let overrides = Vec::from_iter(lensr::syntax::parse_override(text.lines().next().unwrap_or_default()).ok());
+    let overrides = Vec::from_iter(lensr::lang::syntax::parse_override(text.lines().next().unwrap_or_default()).ok());
     let mut diagnostics = Vec::new();
     let loader = |key: &str| standard_module(key).ok_or(ErrorKind::NotFound.into());
     let modules = Modules::load("rules.lensr", Source::new("rules.lensr", text), &loader, &mut diagnostics);
@@ -53,7 +53,8 @@ pub fn rules(bytes: &[u8]) -> Result<()> {
 }
 
 pub fn dimacs(bytes: &[u8]) -> Result<()> {
-    let cnf = lensr::cnf::parse_dimacs(Path::new("formula.cnf"), &String::from_utf8_lossy(bytes), &mut Vec::new())?;
+    let cnf =
+        lensr::compile::cnf::parse_dimacs(Path::new("formula.cnf"), &String::from_utf8_lossy(bytes), &mut Vec::new())?;
     assert!(cnf.clauses().flatten().all(|literal| literal.var().index() < cnf.variable_count()));
     Ok(())
 }
@@ -132,7 +133,7 @@ pub fn logiclda(bytes: &[u8]) -> Result<()> {
         .map(|extension| file(&format!("base.{extension}"), parts.next().unwrap_or_default()));
     let texts = text::logiclda::read_texts(&rules.with_extension("")).map(|texts| assert_coherent(&texts));
     let mut problems = Vec::new();
-    lensr::syntax::parse(&Source::new("translation", text::logiclda::translate(&rules)?), &mut problems);
+    lensr::lang::syntax::parse(&Source::new("translation", text::logiclda::translate(&rules)?), &mut problems);
     assert_eq!(problems, []);
     texts
 }

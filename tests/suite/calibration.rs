@@ -1,6 +1,6 @@
 //! The temperature and the strength of the weighted rules, and what each rule mends and spoils.
 
-use lensr::random::Stream;
+use lensr::base::random::Stream;
 use rand::RngExt;
 use serde_json::{Value, json};
 

@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use lensr::circuit::{Circuit, Flaw, Node, verify};
-use lensr::cnf::{self, Cnf, GateBuilder, Lit, Var, parse_dimacs, parse_weights};
+use lensr::base::diagnostic::render;
+use lensr::compile::circuit::{Circuit, Flaw, Node, verify};
+use lensr::compile::cnf::{self, Cnf, GateBuilder, Lit, Var, parse_dimacs, parse_weights};
 use lensr::compile::{Budget, Exhausted, Trial, compile, improve, satisfy, try_each};
-use lensr::diagnostic::render;
 use num_bigint::BigUint;
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -206,7 +206,7 @@ fn a_budget_stops_the_search() {
 
 #[test]
 fn the_verifier_finds_each_flaw() {
-    let flaw = |root: &dyn Fn([lensr::circuit::NodeId; 4], &mut Circuit)| {
+    let flaw = |root: &dyn Fn([lensr::compile::circuit::NodeId; 4], &mut Circuit)| {
         let mut circuit = Circuit::new(2);
         let [x, not_x, y] = [1, -1, 2].map(|number| circuit.push(Node::Literal(Lit::from_dimacs(number))));
         let x_and_y = circuit.push(Node::And(&[x, y]));
@@ -369,7 +369,7 @@ fn names_stay_text_in_a_drawing() {
 fn the_solver_agrees_with_splr() {
     use rand::RngExt;
 
-    let rng = &mut lensr::random::Stream::Formulas.rng(0);
+    let rng = &mut lensr::base::random::Stream::Formulas.rng(0);
     let mut satisfiable = 0;
     for _ in 0..40 {
         let mut clause = |_| {

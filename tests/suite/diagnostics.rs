@@ -2,8 +2,8 @@
 
 use std::fs;
 
-use lensr::diagnostic::{Diagnostic, Place, render};
-use lensr::pipeline::check;
+use lensr::base::diagnostic::{Diagnostic, Place, render};
+use lensr::project::check;
 
 use crate::support::{Folder, assert_mentions, repository, request};
 

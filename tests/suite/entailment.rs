@@ -2,10 +2,10 @@
 
 use std::path::Path;
 
-use lensr::check::settings::Shape;
-use lensr::circuit::{Arithmetic, Lanes};
+use lensr::base::random::Stream;
+use lensr::compile::circuit::{Arithmetic, Lanes};
 use lensr::entail::{Family, Moments, Problem, Violating, generate, parse_formulas};
-use lensr::random::Stream;
+use lensr::lang::settings::Shape;
 
 use crate::support::assert_mentions;
 

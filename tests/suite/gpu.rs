@@ -1,6 +1,6 @@
 //! The GPU against the CPU. Every layer here is too narrow for TF32.
 
-use lensr::neural::{Device, DeviceChoice};
+use lensr::nn::{Device, DeviceChoice};
 
 use crate::losses::{FORMS, assert_same_weights, prepare, street, trained_weights};
 
@@ -61,10 +61,10 @@ fn auto_takes_the_gpu_only_for_wide_layers() {
     let auto = Device::choose(DeviceChoice::Auto).unwrap();
     for (hidden, is_gpu) in [(vec![512], false), (vec![1024, 1024], true)] {
         let mut settings = street(&[]).program.settings;
-        let Some(lensr::check::settings::ModelKind::Mlp(model)) = settings.model.as_mut().map(|it| &mut it.kind) else {
+        let Some(lensr::lang::settings::ModelKind::Mlp(model)) = settings.model.as_mut().map(|it| &mut it.kind) else {
             panic!("the example trains an MLP");
         };
         model.layers.hidden = hidden;
-        assert_eq!(auto.for_model(&settings, &lensr::progress::Silent).is_gpu(), is_gpu);
+        assert_eq!(auto.for_model(&settings, &lensr::base::progress::Silent).is_gpu(), is_gpu);
     }
 }

@@ -1,6 +1,6 @@
 //! The vectorised functions against the standard library's.
 
-use lensr::lanes::{exp, exp_single, ln_single};
+use lensr::base::lanes::{exp, exp_single, ln_single};
 
 #[test]
 fn exponentials_and_logarithms_are_accurate() {

@@ -28,7 +28,7 @@ fn modules_import_only_earlier_modules() {
             for later in &order[index + 1..] {
                 assert!(!text.contains(&format!("crate::{later}")), "{} imports `{later}`", file.display());
             }
-            for (library, owner) in [("burn::", "neural"), ("ariadne::", "diagnostic"), ("pest::", "syntax")] {
+            for (library, owner) in [("burn::", "nn"), ("ariadne::", "base"), ("pest::", "lang")] {
                 assert!(*module == owner || !text.contains(library), "{} uses {library}", file.display());
             }
         }

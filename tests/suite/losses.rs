@@ -1,9 +1,11 @@
 //! The logic losses: their gradients, and whether the embedding carries the logic.
 
-use lensr::neural::embedder::Embedder;
-use lensr::neural::{Device, LogicLoss, Mlp};
-use lensr::pipeline::{Destination, Project, SceneTask, Stopwatch, TableTask, Training, train};
-use lensr::progress::Silent;
+use lensr::base::progress::Silent;
+use lensr::base::stopwatch::Stopwatch;
+use lensr::nn::embedder::Embedder;
+use lensr::nn::{Device, LogicLoss, Mlp};
+use lensr::project::Project;
+use lensr::train::{Destination, SceneTask, TableTask, Training, train};
 use serde_json::json;
 
 use crate::support::{Folder, repository, request};

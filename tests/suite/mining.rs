@@ -1,7 +1,7 @@
 //! `lensrc mine` on synthetic data with planted rules.
 
-use lensr::pipeline::mine::{MineOptions, Mined, mine};
-use lensr::random::Stream;
+use lensr::base::random::Stream;
+use lensr::tools::mine::{MineOptions, Mined, mine};
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 use serde_json::json;
@@ -22,7 +22,7 @@ fn formulas(mined: &Mined) -> Vec<&str> {
 
 /// Both as a module and at the end of the rule file, each rule must be in force.
 fn assert_is_usable(folder: &Folder, program: &str, mined: &Mined) {
-    let source = lensr::report::mine::source(mined);
+    let source = lensr::tools::report::mine::source(mined);
     folder.write("mined.lensr", &source);
     for ending in [&source, "use \"mined.lensr\";"] {
         folder.write("rules.lensr", format!("{program}{ending}"));
@@ -84,7 +84,7 @@ fn planted_scene_rules_are_recovered_through_noise() {
 fn only_visible_training_labels_are_read() {
     let folder =
         Folder::with(&[("rules.lensr", SCENES), ("train.jsonl", &images(200, 0)), ("test.jsonl", &images(200, 1))]);
-    let source = |overrides: &[&str]| lensr::report::mine::source(&mined(&folder, OPTIONS, overrides));
+    let source = |overrides: &[&str]| lensr::tools::report::mine::source(&mined(&folder, OPTIONS, overrides));
     let before = source(&[]);
     folder.write("test.jsonl", images(200, 2));
     assert_eq!(source(&[]), before);

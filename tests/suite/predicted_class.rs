@@ -1,8 +1,8 @@
 //! Scenes whose objects have a predicted class beside the given one.
 
-use lensr::diagnostic::render;
-use lensr::pipeline::{DataCache, Draft};
-use lensr::source::read_program;
+use lensr::base::diagnostic::render;
+use lensr::base::source::read_program;
+use lensr::project::{DataCache, Draft};
 use lensr::{Logic, Logits, Object, Rules, Setup};
 
 use crate::support::{Folder, assert_mentions, request};

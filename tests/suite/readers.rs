@@ -1,10 +1,10 @@
 //! Data files, as people save them and as they go wrong.
 
+use lensr::base::progress::Silent;
 use lensr::data::scenes::{Relation, Scene};
 use lensr::data::text::{Sentences, Texts, logiclda};
 use lensr::data::{ColumnId, WordVectors, table};
-use lensr::pipeline::Formula;
-use lensr::progress::Silent;
+use lensr::tools::compile::CompileJob;
 
 use crate::support::{Folder, assert_mentions, repository};
 
@@ -153,7 +153,7 @@ fn every_format_of_lines_reads_the_same_however_it_is_saved() {
         format!("{:?}", table::read(&[path.into()], None, &Default::default()).unwrap())
     });
     same("f.cnf", &seed("dimacs/formula.cnf"), 5, &|path| {
-        let circuit = Formula::from_dimacs(path, &Silent).unwrap().compile(lensr::compile::Budget::UNLIMITED);
+        let circuit = CompileJob::from_dimacs(path, &Silent).unwrap().compile(lensr::compile::Budget::UNLIMITED);
         circuit.unwrap().count_models().to_string()
     });
     same("v.txt", "шляпа 1 2\nhat 3 4\n", 4, &|path| {

@@ -2,13 +2,17 @@
 
 use std::path::PathBuf;
 
-use lensr::circuit::verify;
+use lensr::base::progress::Silent;
 use lensr::compile::Budget;
+use lensr::compile::circuit::verify;
 use lensr::entail::Violating;
-use lensr::neural::Device;
-use lensr::pipeline::mine::{MineOptions, mine};
-use lensr::pipeline::{Destination, EntailSettings, Formula, Project, Report, Request, Results, entail, train};
-use lensr::progress::Silent;
+use lensr::nn::Device;
+use lensr::project::{Project, Request};
+use lensr::tools::compile::CompileJob;
+
+use lensr::tools::entail::{EntailSettings, entail};
+use lensr::tools::mine::{MineOptions, mine};
+use lensr::train::{Destination, Report, Results, train};
 
 use crate::support::{Folder, repository, request, scenes};
 
@@ -73,7 +77,7 @@ fn every_benchmark_formula_has_its_known_count() {
     for folder in [data("cnf"), data("cnf/edge-cases")] {
         for line in std::fs::read_to_string(folder.join("counts.tsv")).unwrap().lines().skip(1) {
             let fields: Vec<_> = line.split('\t').collect();
-            match Formula::from_dimacs(&folder.join(fields[0]), &Silent) {
+            match CompileJob::from_dimacs(&folder.join(fields[0]), &Silent) {
                 Ok(formula) => {
                     let circuit = formula.compile(Budget::UNLIMITED).unwrap();
                     assert_eq!(
@@ -89,7 +93,7 @@ fn every_benchmark_formula_has_its_known_count() {
         }
     }
     assert_eq!(checked, 36 + 19);
-    let road = Formula::from_rules(&request(&data("road-r/rules.lensr"), &[]), None, &Silent).unwrap();
+    let road = CompileJob::from_rules(&request(&data("road-r/rules.lensr"), &[]), None, &Silent).unwrap();
     assert_eq!(road.compile(Budget::UNLIMITED).unwrap().count_models().to_string(), "4985868");
 }
 
@@ -132,7 +136,7 @@ fn the_papers_clauses_are_mined_and_its_pairs_scored() {
     )
     .unwrap();
     assert_eq!(mined.rules.len(), 6672);
-    let source = std::fs::read_to_string(program(&[]).rules).unwrap() + &lensr::report::mine::source(&mined);
+    let source = std::fs::read_to_string(program(&[]).rules).unwrap() + &lensr::tools::report::mine::source(&mined);
     let folder = Folder::with(&[("paper.lensr", &source)]);
     let metrics =
         trained(&Request { rules: folder.path("paper.lensr"), ..vrd(&["train.epochs=3", "train.logic=exact"]) })

@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
 use std::time::Instant;
 
-use lensr::random::Stream;
+use lensr::base::random::Stream;
 use rand::RngExt;
 
 use crate::commands::{lines, run};

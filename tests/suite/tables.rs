@@ -2,8 +2,9 @@
 
 use lensr::data::table::{Kind, Row};
 use lensr::data::{ColumnId, Example};
+use lensr::dataset::Data;
 use lensr::ground::Grounder;
-use lensr::pipeline::{Data, Project};
+use lensr::project::Project;
 
 use crate::support::{Folder, assert_mentions};
 

@@ -4,7 +4,8 @@ mod hard_rules;
 mod oracle;
 mod text;
 
-use lensr::pipeline::{Data, Project};
+use lensr::dataset::Data;
+use lensr::project::Project;
 use lensr::topics::infer::Sampler;
 use lensr::topics::{Corpus, Counts, Knowledge, Memo, Planning, Priors, State};
 use oracle::{CORPUS, RandomRule, TOKENS};
@@ -193,7 +194,7 @@ fn named_words_survive_the_filters_and_absent_ones_are_a_warning() {
         open("use std::topics; rule r weight 1: topics::seed({ The, `3d`, new_york, catz }, 0);", corpus);
     assert_eq!((corpus.len(), project.plans[0].instances), (10, 5.0));
     assert_mentions(
-        &lensr::diagnostic::render(&project.warnings, false),
+        &lensr::base::diagnostic::render(&project.warnings, false),
         &["the corpus has no `catz`", "did you mean `cat`"],
     );
 }

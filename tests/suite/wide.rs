@@ -1,6 +1,6 @@
 //! The embedding loss on constraints that are too wide for the embedder.
 
-use lensr::random::Stream;
+use lensr::base::random::Stream;
 use lensr::{Logic, Logits, Rules, Setup};
 use rand::RngExt;
 

@@ -1,6 +1,6 @@
 //! How much each variable has lately taken part in conflicts (VSIDS), and a queue ordered by it.
 
-use crate::cnf::Var;
+use crate::compile::cnf::Var;
 
 const DECAY: f64 = 0.95;
 const RESCALE_AT: f64 = 1e100;
@@ -61,7 +61,8 @@ impl Activity {
     }
 
     pub fn pop(&mut self) -> Option<Var> {
-        let (top, last) = (*self.heap.first()?, self.heap.pop()?);
+        let top = *self.heap.first()?;
+        let last = self.heap.pop()?;
         self.places[top.index()] = ABSENT;
         if top != last {
             self.lower(last);

@@ -1,6 +1,6 @@
 //! The clauses that propagate through watches: the long given ones, and all learnt ones.
 
-use crate::cnf::Lit;
+use crate::compile::cnf::Lit;
 
 /// The length and the usefulness come before a clause's literals.
 const HEADER: usize = 2;

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::clauses::Clauses;
 use super::{Conflict, Reason, Solver};
-use crate::cnf::Lit;
+use crate::compile::cnf::Lit;
 
 /// How far minimisation follows reasons.
 const MINIMISATION_DEPTH: usize = 8;
@@ -48,8 +48,11 @@ impl Solver {
     /// owes nothing to that level's decision.
     fn analyse(&mut self, (first, mut reason): Conflict) -> Option<Vec<Lit>> {
         let level = self.level() as u32;
-        let (mut clause, mut marked) = (vec![first], Vec::new());
-        let (mut unresolved, mut position, mut extra) = (0, self.trail.len(), Some(first));
+        let mut clause = vec![first];
+        let mut marked = Vec::new();
+        let mut unresolved = 0;
+        let mut position = self.trail.len();
+        let mut extra = Some(first);
         let pivot = loop {
             if let Reason::Clause(used) = reason {
                 self.clauses.touch(used);

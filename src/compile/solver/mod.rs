@@ -12,7 +12,7 @@ use activity::Activity;
 use clauses::{ClauseRef, Clauses, Watch};
 
 use super::{Budget, Exhausted};
-use crate::cnf::{Cnf, Lit, Var};
+use crate::compile::cnf::{Cnf, Lit, Var};
 
 /// After this many conflicts, mending gives way to a search by activity.
 const MENDING_CONFLICTS: u64 = 16;
@@ -226,8 +226,11 @@ impl Solver {
     fn search(&mut self, mut variables: impl Iterator<Item = Var>, mending_conflicts: u64) -> Result<bool, Exhausted> {
         let base = self.level();
         let start = self.level_starts.last().copied().unwrap_or(0);
-        let (mut conflicts, mut mended, mut is_mending) = (0, start, true);
-        let (mut restarts, mut next_restart) = (0, mending_conflicts);
+        let mut conflicts = 0;
+        let mut mended = start;
+        let mut is_mending = true;
+        let mut restarts = 0;
+        let mut next_restart = mending_conflicts;
         loop {
             if let Some(conflict) = self.propagate() {
                 let was_at_base = self.level() == base;
@@ -235,7 +238,8 @@ impl Solver {
                 if was_at_base {
                     return Ok(false);
                 }
-                (conflicts, mended) = (conflicts + 1, start);
+                conflicts = conflicts + 1;
+                mended = start;
                 self.check_effort()?;
                 continue;
             }
@@ -360,7 +364,8 @@ impl Solver {
             if self.values[other.index()] > 0 {
                 return true;
             }
-            (literals[0], literals[1]) = (other, falsified);
+            literals[0] = other;
+            literals[1] = falsified;
             if let Some(offset) = literals[2..].iter().position(|lit| self.values[lit.index()] >= 0) {
                 literals.swap(1, offset + 2);
                 let replacement = literals[1];

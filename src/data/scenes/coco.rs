@@ -9,8 +9,8 @@ use serde::Deserialize;
 use super::names::Names;
 use super::stream::{self, Id};
 use super::{Checked, Object, Scene, describe};
+use crate::base::diagnostic::{Code, Diagnostic, Result};
 use crate::data::json;
-use crate::diagnostic::{Code, Diagnostic, Result};
 
 const LAYOUT: &str = r#"the file should hold {"images": [{"id": 1}], "categories": [{"id": 7, "name": "hat"}], "annotations": [{"image_id": 1, "category_id": 7, "bbox": [0, 0, 9, 9], "score": 0.9}]}"#;
 
@@ -55,7 +55,8 @@ pub fn read(path: &Path, names: &mut Names) -> Result<Vec<Scene>> {
         return Err(problem(None, "a bare list of detections does not name its categories").help(LAYOUT).into());
     }
     let file: File = serde_json::from_reader(file).map_err(|error| json::explain(path, None, &error).help(LAYOUT))?;
-    let (mut categories, mut images) = (FxHashMap::default(), IndexMap::new());
+    let mut categories = FxHashMap::default();
+    let mut images = IndexMap::new();
     for Category { id, name } in &file.categories {
         if categories.insert(id, name).is_some_and(|other| other != name) {
             return Err(problem(None, &format!("two categories have the id {}", id.0)).into());

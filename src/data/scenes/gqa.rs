@@ -9,7 +9,7 @@ use super::graph::Graph;
 use super::names::Names;
 use super::stream::{self, Id};
 use super::{Checked, Object, Scene};
-use crate::diagnostic::Result;
+use crate::base::diagnostic::Result;
 
 const LAYOUT: &str = r#"{"1": {"objects": {"5": {"name": "hat", "x": 0, "y": 0, "w": 9, "h": 9, "relations": [{"name": "on", "object": "6"}]}}}}"#;
 

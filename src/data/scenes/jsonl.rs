@@ -10,9 +10,9 @@ use serde_json::Value;
 
 use super::names::Names;
 use super::{Checked, Index, Object, Relation, Scene, describe};
+use crate::base::diagnostic::{Diagnostic, Place, Result, closest, counted};
+use crate::base::source::line_and_column;
 use crate::data::json;
-use crate::diagnostic::{Diagnostic, Place, Result, closest, counted};
-use crate::source::line_and_column;
 
 #[derive(Deserialize)]
 #[serde(expecting = "one JSON object for each image")]

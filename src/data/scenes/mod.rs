@@ -19,8 +19,8 @@ use rustc_hash::FxBuildHasher;
 use serde::{Deserialize, Serialize};
 
 use super::{Column, ColumnId, ColumnKind, Example, Labels, Naming, Schema, Sort, SortId, Values};
-use crate::diagnostic::{Diagnostic, Error, Result, Severity};
-use crate::source::open_text;
+use crate::base::diagnostic::{Diagnostic, Error, Result, Severity};
+use crate::base::source::open_text;
 
 pub const OBJECT: SortId = SortId(0);
 pub const CLASS: SortId = SortId(1);
@@ -138,7 +138,8 @@ pub fn select(
         Format::OpenImages => open_images::read,
         Format::Coco => coco::read,
     };
-    let (mut names, mut files) = (Names::new(classes, predicates), Vec::new());
+    let mut names = Names::new(classes, predicates);
+    let mut files = Vec::new();
     for path in paths {
         files.push(read(path, &mut names).map_err(|error| suggest_format(path, format, error))?);
         warnings.extend(names.take_omissions(path));

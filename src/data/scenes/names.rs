@@ -6,9 +6,9 @@ use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 
 use super::{Checked, Index, Scene, Vocabulary};
+use crate::base::diagnostic::{Diagnostic, Severity, closest, counted, listed};
 use crate::data::labels::lower_case;
 use crate::data::{Labels, Lookup, json};
-use crate::diagnostic::{Diagnostic, Severity, closest, counted, listed};
 
 pub struct Names {
     pub classes: Interner,
@@ -52,13 +52,15 @@ pub struct Interner {
 
 impl Interner {
     fn new(nouns: [&'static str; 2], fixed: Option<Labels>) -> Self {
-        let (is_fixed, labels) = (fixed.is_some(), fixed.unwrap_or_default());
+        let is_fixed = fixed.is_some();
+        let labels = fixed.unwrap_or_default();
         Self { nouns, is_fixed, labels, seen: FxHashMap::default(), omitted: IndexMap::new() }
     }
 
     pub fn index(&mut self, written: &str) -> Checked<u32> {
         self.find(written, |written| written.trim().to_owned())?.map_err(|name| {
-            let (what, name) = (self.nouns[0], name.as_str());
+            let what = self.nouns[0];
+            let name = name.as_str();
             let advice = closest(name, self.labels.names()).map(|label| format!("; did you mean `{label}`?"));
             match name {
                 "" => format!("a {what} has an empty name"),
@@ -81,7 +83,8 @@ impl Interner {
 
     /// For a file that holds places in the list.
     pub fn numbered(&self, Index(index): Index) -> Checked<u32> {
-        let (what, count) = (self.nouns[0], self.labels.len());
+        let what = self.nouns[0];
+        let count = self.labels.len();
         u32::try_from(index).ok().filter(|&index| (index as usize) < count).ok_or_else(|| {
             format!("{what} index {index} is out of range: the {what} list has {count} names, counted from 0")
         })
@@ -108,7 +111,8 @@ impl Interner {
     }
 
     fn take_omissions(&mut self, path: &Path) -> Option<Diagnostic> {
-        let ([what, holder], mut omitted) = (self.nouns, std::mem::take(&mut self.omitted));
+        let [what, holder] = self.nouns;
+        let mut omitted = std::mem::take(&mut self.omitted);
         let total = Some(omitted.values().sum()).filter(|&total| total > 0)?;
         omitted.sort_by(|_, left, _, right| right.cmp(left));
         let commonest = listed(omitted.keys().filter(|name| !name.is_empty()).take(5), "and");

@@ -7,8 +7,8 @@ use indexmap::IndexMap;
 use super::graph::Graph;
 use super::names::Names;
 use super::{Checked, Object, Scene};
+use crate::base::diagnostic::Result;
 use crate::data::table::{for_each_record, number};
-use crate::diagnostic::Result;
 
 /// The image and the predicate, then each end's class and edges.
 const COLUMNS: [&str; 12] = [

@@ -9,9 +9,9 @@ use serde::Deserialize;
 use serde::de::{DeserializeOwned, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 
 use super::{Checked, Scene, describe};
+use crate::base::diagnostic::{Diagnostic, Result};
+use crate::base::source::open_text;
 use crate::data::json;
-use crate::diagnostic::{Diagnostic, Result};
-use crate::source::open_text;
 
 /// A number or a string. `1`, `1.0` and `"1"` are the same.
 #[derive(Clone, PartialEq, Eq, Hash, Deserialize)]
@@ -50,7 +50,8 @@ pub fn keyed<T: DeserializeOwned>(
     layout: &str,
     mut convert: impl FnMut(String, T) -> Checked<Scene>,
 ) -> Result<Vec<Scene>> {
-    let (mut file, mut reading) = (serde_json::Deserializer::from_reader(open(path)?.0), Reading::default());
+    let mut file = serde_json::Deserializer::from_reader(open(path)?.0);
+    let mut reading = Reading::default();
     let images = Images { convert: &mut convert, reading: &mut reading, record: PhantomData };
     let outcome = file.deserialize_map(images).and_then(|()| file.end());
     reading.finish(path, layout, outcome)
@@ -64,7 +65,8 @@ pub fn listed<T: DeserializeOwned>(
     mut convert: impl FnMut(String, T) -> Checked<Scene>,
 ) -> Result<Vec<Scene>> {
     let (file, is_list) = open(path)?;
-    let (mut file, mut reading) = (serde_json::Deserializer::from_reader(file), Reading::default());
+    let mut file = serde_json::Deserializer::from_reader(file);
+    let mut reading = Reading::default();
     let outcome = if is_list {
         let list = List { visit: |record| reading.add(id(&record), record, &mut convert), record: PhantomData };
         file.deserialize_seq(list).and_then(|()| file.end())

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use super::graph::Graph;
 use super::names::Names;
 use super::{Checked, Index, Object, Scene, stream};
-use crate::diagnostic::Result;
+use crate::base::diagnostic::Result;
 
 const LAYOUT: &str = r#"{"1.jpg": [{"predicate": 0, "subject": {"category": 0, "bbox": [...]}, "object": {...}}]}"#;
 
@@ -44,7 +44,8 @@ fn add(graph: &mut Graph, annotation: &Annotation, names: &Names) -> Checked<()>
         let object = Object::checked(class, [left, top, right, bottom], "[ymin, ymax, xmin, xmax]", None);
         object.map(|object| graph.object(None, object)).map_err(|cause| format!("the {role}: {cause}"))
     };
-    let (subject, object) = (end(&annotation.subject, "subject")?, end(&annotation.object, "object")?);
+    let subject = end(&annotation.subject, "subject")?;
+    let object = end(&annotation.object, "object")?;
     graph.relate(Some(subject), Some(names.predicates.numbered(annotation.predicate)?), Some(object));
     Ok(())
 }

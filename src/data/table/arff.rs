@@ -5,9 +5,9 @@ use std::path::Path;
 
 use super::notation::leading_date;
 use super::{Hierarchy, Kind, Sheet, error_at, number, truth};
+use crate::base::diagnostic::Result;
+use crate::base::source;
 use crate::data::Labels;
-use crate::diagnostic::Result;
-use crate::source;
 
 type Checked<T> = std::result::Result<T, String>;
 

@@ -6,8 +6,8 @@ use csv::{ReaderBuilder, StringRecord};
 
 use super::notation::numbers;
 use super::{Sheet, error_at};
-use crate::diagnostic::Result;
-use crate::source;
+use crate::base::diagnostic::Result;
+use crate::base::source;
 
 /// How many records are looked at to find the separator and the header.
 const PREVIEW: usize = 20;
@@ -16,7 +16,8 @@ const PREVIEW: usize = 20;
 fn records(text: &str, separator: u8) -> impl Iterator<Item = (usize, StringRecord)> {
     let reader =
         ReaderBuilder::new().has_headers(false).flexible(true).delimiter(separator).from_reader(text.as_bytes());
-    let (mut counted, mut line) = (0, 1);
+    let mut counted = 0;
+    let mut line = 1;
     // The text is valid UTF-8 and any length is allowed, so no record can fail.
     reader.into_records().flatten().map(move |record| {
         let start = start_of(&record, text);
@@ -100,14 +101,16 @@ pub fn read(path: &Path, text: &str) -> Result<Sheet> {
     }
 
     // A column without a name, such as a row index, is left out.
-    let (mut sheet, mut fields) = (Sheet::new(path, separator), Vec::new());
+    let mut sheet = Sheet::new(path, separator);
+    let mut fields = Vec::new();
     for (field, name) in header.iter().map(str::trim).enumerate().filter(|(_, name)| !name.is_empty()) {
         if !sheet.add_column(name, None) {
             return Err(error_at(path, header_line, &format!("two columns are named `{name}`")).into());
         }
         fields.push(field);
     }
-    let (needed, mut last) = (fields.last().map_or(0, |field| field + 1), None);
+    let needed = fields.last().map_or(0, |field| field + 1);
+    let mut last = None;
     let line_after = |line: usize, record: &StringRecord| line + 1 + record.as_slice().matches('\n').count();
     let mut next_line = line_after(header_line, &header);
     for (line, record) in rows {

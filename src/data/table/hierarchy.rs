@@ -4,8 +4,8 @@ use petgraph::algo::toposort;
 use petgraph::graph::DiGraph;
 use serde::{Deserialize, Serialize};
 
+use crate::base::values::ValueSet;
 use crate::data::Labels;
-use crate::values::ValueSet;
 
 /// What the top labels of a DAG hang from. It holds for every row, so it is no label.
 const ROOT: &str = "root";

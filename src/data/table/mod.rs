@@ -30,7 +30,7 @@ use sheet::Sheet;
 
 use super::json::problem;
 use super::{Column, ColumnId, ColumnKind, Labels, Schema, Sort, SortId, Values};
-use crate::diagnostic::{Diagnostic, Place, Result, listed};
+use crate::base::diagnostic::{Diagnostic, Place, Result, listed};
 
 /// The hierarchy's sort, where there is one.
 pub const LABEL: SortId = SortId(0);
@@ -165,7 +165,8 @@ pub fn schema(header: Option<&Header>) -> Schema {
     let labels = header
         .map_or(Some(Values::Unknown), |header| header.hierarchy.as_ref().map(|it| Values::Labels(it.labels.clone())));
     let mut sorts: Vec<_> = labels.map(|values| Sort { name: "Label".to_owned(), values }).into_iter().collect();
-    let (named_sorts, Header { names, kinds, .. }) = (sorts.len(), header.unwrap_or(&unknown));
+    let named_sorts = sorts.len();
+    let Header { names, kinds, .. } = header.unwrap_or(&unknown);
     let mut column = |(name, kind): (&String, &Kind)| {
         let kind = match kind {
             Kind::Number => ColumnKind::Number,

@@ -9,9 +9,9 @@ use super::conventions::Conventions;
 use super::convert::{Converted, Fault, convert};
 use super::sheet::Sheet;
 use super::{Header, Kind};
+use crate::base::diagnostic::{Code, Diagnostic, Result, listed};
 use crate::data::json::problem;
 use crate::data::{ColumnId, Example, Labels};
-use crate::diagnostic::{Code, Diagnostic, Result, listed};
 
 /// One file, shared by its rows.
 #[derive(Debug)]
@@ -37,7 +37,8 @@ impl Table {
         let present = places.iter().zip(&header.kinds).filter_map(|(&at, kind)| Some((&sheet.columns[at?], kind)));
         let conventions = Conventions::new(&sheet, present);
         let column = |(index, &place): (usize, &Option<usize>)| {
-            let (column, kind) = (&sheet.columns[place?], &header.kinds[index]);
+            let column = &sheet.columns[place?];
+            let kind = &header.kinds[index];
             // An older model has no notations, so this file stands in for its training file.
             let trained = header.notations.get(index).copied().unwrap_or_else(|| conventions.of_column(column, kind));
             Some((place?, convert(column, kind, &conventions, trained)))

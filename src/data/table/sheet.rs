@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use super::{Hierarchy, Kind, error_at};
+use crate::base::diagnostic::Diagnostic;
 use crate::data::{Labels, Lookup};
-use crate::diagnostic::Diagnostic;
 
 #[derive(Debug)]
 pub struct Sheet {

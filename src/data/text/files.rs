@@ -6,9 +6,9 @@ use indexmap::IndexMap;
 use serde_json::Value;
 
 use super::{Document, Format};
+use crate::base::diagnostic::{Diagnostic, Place, Result, listed};
+use crate::base::source::line_and_column;
 use crate::data::{json, table};
-use crate::diagnostic::{Diagnostic, Place, Result, listed};
-use crate::source::line_and_column;
 
 /// Each document with its text.
 pub fn read(path: &Path, format: Option<Format>) -> Result<Vec<(Document, String)>> {
@@ -68,7 +68,9 @@ impl Record {
 
 fn json_lines(path: &Path, text: &str) -> Result<Vec<Record>> {
     let mut stream = serde_json::Deserializer::from_str(text).into_iter::<serde_json::Map<String, Value>>();
-    let (mut records, mut line, mut counted) = (Vec::new(), 1, 0);
+    let mut records = Vec::new();
+    let mut line = 1;
+    let mut counted = 0;
     loop {
         let start = text.len() - text[stream.byte_offset()..].trim_start().len();
         line += line_and_column(&text[std::mem::replace(&mut counted, start)..start], usize::MAX).0 - 1;

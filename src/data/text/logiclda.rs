@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use super::{Document, Texts};
+use crate::base::diagnostic::{Diagnostic, Place, Result};
+use crate::base::source::lines;
 use crate::data::json::{problem, text};
-use crate::diagnostic::{Diagnostic, Place, Result};
-use crate::source::lines;
 
 pub fn file(base: &Path, extension: &str) -> PathBuf {
     let mut name = base.as_os_str().to_owned();
@@ -49,7 +49,8 @@ fn vocabulary(base: &Path) -> Result<Vec<String>> {
 pub fn read_texts(base: &Path) -> Result<Texts> {
     let size = vocabulary(base)?.len();
     let tokens = integers(&file(base, "words"), None, size)?;
-    let (path, count) = (file(base, "docs"), Some(tokens.len()));
+    let path = file(base, "docs");
+    let count = Some(tokens.len());
     let owners = integers(&path, count, tokens.len().max(1_000_000))?;
     if !owners.is_sorted() {
         return Err(error(&path, "the tokens must be in the order of their documents").into());
@@ -100,7 +101,8 @@ pub fn read_extras(base: &Path) -> Result<Extras> {
         alpha: priors("alpha")?.into_iter().next().unwrap_or_default(),
         beta: priors("beta")?,
     };
-    let (topics, words) = (extras.alpha.len(), extras.spellings.len());
+    let topics = extras.alpha.len();
+    let words = extras.spellings.len();
     if topics == 0 {
         return Err(error(&file(base, "alpha"), "it should have a number for each topic, but is empty").into());
     }

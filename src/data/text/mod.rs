@@ -16,7 +16,7 @@ pub use words::{ENGLISH_STOP_WORDS, Filter, Sentences, Splitting};
 
 use super::table::lone_number;
 use super::{Column, ColumnId, ColumnKind, Labels, Lookup, Naming, Schema, Sort, SortId, Values};
-use crate::diagnostic::{Code, Diagnostic, Result};
+use crate::base::diagnostic::{Code, Diagnostic, Result};
 
 pub const TOKEN: SortId = SortId(0);
 pub const SENTENCE: SortId = SortId(1);
@@ -103,7 +103,8 @@ impl Texts {
     fn followed_by(mut self, other: Self) -> Self {
         let renamed: Vec<_> =
             other.spellings.into_iter().map(|word| self.spellings.insert_full(word).0 as u32).collect();
-        let (tokens, sentences) = (self.tokens.len(), self.sentence_ends.len());
+        let tokens = self.tokens.len();
+        let sentences = self.sentence_ends.len();
         self.tokens.extend(other.tokens.iter().map(|&word| renamed[word as usize]));
         self.sentence_ends.extend(other.sentence_ends.iter().map(|end| tokens + end));
         self.documents

@@ -1,7 +1,7 @@
 //! Coordinate ascent on Q, with the rules summed exactly.
 
 use super::argmax;
-use crate::progress::Progress;
+use crate::base::progress::Progress;
 use crate::topics::corpus::{Corpus, Level};
 use crate::topics::estimate::{Counts, Priors};
 use crate::topics::plan::{Memo, State};
@@ -25,7 +25,8 @@ impl Fit {
 
     /// For each topic of a token.
     pub fn of(&self, corpus: &Corpus, token: usize) -> impl Iterator<Item = f64> {
-        let (word, document) = (corpus.words[token] as usize, corpus.group(Level::Document, token));
+        let word = corpus.words[token] as usize;
+        let document = corpus.group(Level::Document, token);
         self.log_phi[word * self.size..][..self.size]
             .iter()
             .zip(&self.log_theta[document * self.size..])

@@ -5,8 +5,8 @@
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
-use crate::check::program::{Comparison, Counted, Formula, Predicted, Quantified};
-use crate::cnf::{Cnf, GateBuilder, Lit};
+use crate::compile::cnf::{Cnf, GateBuilder, Lit};
+use crate::lang::program::{Comparison, Counted, Formula, Predicted, Quantified};
 use crate::topics::interpret::Interpreter;
 
 /// The most gates in the counter of one `count`.

@@ -12,7 +12,7 @@ use super::draw::{LANES, Vector};
 use super::repair::{Obstacle, repair};
 use super::route::{Constants, Route, Scratch, Trip, Visit, Worker, factors};
 use super::start::seed_counts;
-use crate::random::Rng;
+use crate::base::random::Rng;
 use crate::topics::Topic;
 use crate::topics::corpus::{Corpus, Level};
 use crate::topics::estimate::{Priors, column_sums};
@@ -61,10 +61,12 @@ impl<'a> Sampler<'a> {
         shards: usize,
         seed: u64,
     ) -> Self {
-        let (corpus, size) = (knowledge.corpus, knowledge.topic_count);
+        let corpus = knowledge.corpus;
+        let size = knowledge.topic_count;
         let shards =
             if shards > 0 { shards } else { 1 << (corpus.len() / TOKENS_A_SHARD).clamp(1, MOST_SHARDS).ilog2() };
-        let (width, rows_a_part) = (size.div_ceil(LANES), priors.word_count.div_ceil(shards).max(1));
+        let width = size.div_ceil(LANES);
+        let rows_a_part = priors.word_count.div_ceil(shards).max(1);
         let rows = deal_words(corpus, priors.word_count, shards, rows_a_part);
         let by_row = |row_of: &dyn Fn(usize) -> Vec<f64>| {
             let mut table = vec![[0.0; LANES]; shards * rows_a_part * width];
@@ -156,7 +158,8 @@ impl<'a> Sampler<'a> {
     }
 
     fn plan_routes(&mut self) {
-        let (knowledge, shards) = (self.constants.state.knowledge, self.shards.len());
+        let knowledge = self.constants.state.knowledge;
+        let shards = self.shards.len();
         for document in 0..knowledge.corpus.group_count(Level::Document) {
             let tokens = knowledge.corpus.tokens(Level::Document, document);
             let shard = (tokens.start * shards / knowledge.corpus.len().max(1)).min(shards - 1);
@@ -181,7 +184,8 @@ impl<'a> Sampler<'a> {
     /// Documents with seeds go first, so that they name the topics that the others then join.
     fn start_from_seeds(&mut self, priors: &Priors) {
         let knowledge = self.constants.state.knowledge;
-        let (corpus, size) = (knowledge.corpus, knowledge.topic_count);
+        let corpus = knowledge.corpus;
+        let size = knowledge.topic_count;
         let seeds = seed_counts(knowledge, priors).documents;
         let clarity = |document: usize| {
             let row = &seeds[document * size..][..size];
@@ -197,7 +201,8 @@ impl<'a> Sampler<'a> {
                 self.constants.state.costs(token, &mut self.worker.scratch.memo, &mut costs);
                 factors(&costs, &mut weights);
                 let (words, counts) = self.rows_of(token);
-                let (alpha, beta) = (&self.constants.alpha, priors.beta(corpus.words[token] as usize));
+                let alpha = &self.constants.alpha;
+                let beta = priors.beta(corpus.words[token] as usize);
                 let mut total = 0.0;
                 for topic in 0..size {
                     let word = (words[topic] + beta[topic] as f32) / self.worker.totals[topic] as f32;
@@ -213,8 +218,10 @@ impl<'a> Sampler<'a> {
 
     /// The counts of a token's word, and of its document.
     fn rows_of(&self, token: usize) -> (&[f32], &[f32]) {
-        let (corpus, width) = (self.state().knowledge.corpus, self.constants.width);
-        let (row, document) = (self.rows[corpus.words[token] as usize] as usize, corpus.group(Level::Document, token));
+        let corpus = self.state().knowledge.corpus;
+        let width = self.constants.width;
+        let row = self.rows[corpus.words[token] as usize] as usize;
+        let document = corpus.group(Level::Document, token);
         (
             self.word_counts[row * width..][..width].as_flattened(),
             self.document_counts[document * width..][..width].as_flattened(),
@@ -223,7 +230,8 @@ impl<'a> Sampler<'a> {
 
     /// The weight that LDA alone gives a removed token's topic.
     fn predictive(&self, token: usize, topic: usize) -> f64 {
-        let (Constants { state, width, alpha, beta, .. }, (words, counts)) = (&self.constants, self.rows_of(token));
+        let Constants { state, width, alpha, beta, .. } = &self.constants;
+        let (words, counts) = self.rows_of(token);
         let row =
             if beta.len() == *width { 0 } else { self.rows[state.knowledge.corpus.words[token] as usize] as usize };
         f64::from(words[topic] + beta[row * width..].as_flattened()[topic]) * f64::from(counts[topic] + alpha[topic])
@@ -236,7 +244,8 @@ impl<'a> Sampler<'a> {
     }
 
     fn count(&mut self, token: usize, topic: usize, change: f32) {
-        let (corpus, stride) = (self.constants.state.knowledge.corpus, self.constants.width * LANES);
+        let corpus = self.constants.state.knowledge.corpus;
+        let stride = self.constants.width * LANES;
         self.word_counts.as_flattened_mut()[self.rows[corpus.words[token] as usize] as usize * stride + topic] +=
             change * self.constants.learning;
         self.document_counts.as_flattened_mut()[corpus.group(Level::Document, token) * stride + topic] += change;
@@ -244,7 +253,8 @@ impl<'a> Sampler<'a> {
     }
 
     pub fn sweep(&mut self) {
-        let (constants, count) = (&self.constants, self.shards.len());
+        let constants = &self.constants;
+        let count = self.shards.len();
         for round in 0..count {
             let mut parts: Vec<_> =
                 self.word_counts.chunks_mut(self.rows_a_part * constants.width).enumerate().collect();
@@ -275,7 +285,8 @@ impl<'a> Sampler<'a> {
                 *total += self.shards.iter().map(|shard| (shard.worker.totals[topic] - *total).round()).sum::<f64>();
             }
         }
-        let (words, documents) = ((self.word_counts.as_mut_slice(), 0), (self.document_counts.as_mut_slice(), 0));
+        let words = (self.word_counts.as_mut_slice(), 0);
+        let documents = (self.document_counts.as_mut_slice(), 0);
         constants.follow(Trip { route: &self.global_route, worker: &mut self.worker, words, documents }, None);
         let blocks = std::mem::take(&mut self.blocks);
         blocks.iter().for_each(|block| self.move_together(block));
@@ -286,7 +297,8 @@ impl<'a> Sampler<'a> {
     /// by LDA alone, and accepts it by what the rules make of the change.
     fn move_together(&mut self, block: &[u32]) {
         let tokens = || block.iter().map(|&token| token as usize);
-        let (size, old) = (self.state().knowledge.topic_count, self.state().topic(block[0] as usize));
+        let size = self.state().knowledge.topic_count;
+        let old = self.state().topic(block[0] as usize);
         if tokens().any(|token| self.state().topic(token) != old) {
             return;
         }
@@ -329,7 +341,8 @@ fn deal_words(corpus: &Corpus, word_count: usize, parts: usize, rows_a_part: usi
     order.sort_by_key(|&word| std::cmp::Reverse(counts[word]));
     let mut rows = vec![0; word_count];
     for (rank, word) in order.into_iter().enumerate() {
-        let (deal, seat) = (rank / parts, rank % parts);
+        let deal = rank / parts;
+        let seat = rank % parts;
         rows[word] = (if deal % 2 == 0 { seat } else { parts - 1 - seat } * rows_a_part + deal) as u32;
     }
     rows

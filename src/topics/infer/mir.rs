@@ -10,8 +10,8 @@ use rand::{RngExt, SeedableRng};
 
 use super::argmax;
 use super::ascent::Fit;
-use crate::progress::Progress;
-use crate::random::Rng;
+use crate::base::progress::Progress;
+use crate::base::random::Rng;
 use crate::topics::Topic;
 use crate::topics::corpus::Level;
 use crate::topics::estimate::{Counts, Priors};
@@ -47,9 +47,12 @@ pub fn mir(
     seed: u64,
     progress: &dyn Progress,
 ) -> Vec<Topic> {
-    let (corpus, size, rng) = (knowledge.corpus, knowledge.topic_count, &mut Rng::seed_from_u64(seed));
+    let corpus = knowledge.corpus;
+    let size = knowledge.topic_count;
+    let rng = &mut Rng::seed_from_u64(seed);
     let mut counts = Counts::of(corpus, priors, start);
-    let (phi, theta) = (priors.phi(&counts.words, false), priors.theta(&counts.documents, false));
+    let phi = priors.phi(&counts.words, false);
+    let theta = priors.theta(&counts.documents, false);
     let rows = |token: usize| [corpus.words[token] as usize * size, corpus.group(Level::Document, token) * size];
     let mut chances = vec![1.0; corpus.len() * size];
     for (token, row) in chances.chunks_mut(size).enumerate() {

@@ -12,10 +12,10 @@ use petgraph::unionfind::UnionFind;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::clauses::Clauses;
-use crate::check::program::RuleId;
 use crate::compile::satisfy;
 use crate::data::SortId;
 use crate::data::text::{DOCUMENT, SENTENCE, TOKEN};
+use crate::lang::program::RuleId;
 use crate::topics::corpus::Level;
 use crate::topics::interpret::{Fixed, Interpreter};
 use crate::topics::plan::{Knowledge, State};

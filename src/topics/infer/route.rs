@@ -3,7 +3,7 @@
 use rand::Rng as _;
 
 use super::draw::{Instructions, Job, LANES, Vector, dispatch};
-use crate::random::Rng;
+use crate::base::random::Rng;
 use crate::topics::plan::{Memo, State};
 
 /// A topic that costs this much more than the best has no chance in single precision.
@@ -114,8 +114,8 @@ impl Convoy<'_> {
         let mut rows = vec![[0.0; LANES]; 3 * sums.len()];
         let (coupled, shares) = rows.split_at_mut(sums.len());
         let (first_shares, second_shares) = shares.split_at_mut(sums.len());
-        let mut first = Traveller::new(constants, first, first_shares);
-        let mut second = second.map(|trip| Traveller::new(constants, trip, second_shares));
+        let mut first = RouteCursor::new(constants, first, first_shares);
+        let mut second = second.map(|trip| RouteCursor::new(constants, trip, second_shares));
         loop {
             let mut has_moved = first.step(simd, sums, coupled);
             if let Some(second) = &mut second {
@@ -129,7 +129,7 @@ impl Convoy<'_> {
 }
 
 /// A trip under way. Its rows are cut to the width beforehand, so that one bounds check serves them all.
-struct Traveller<'a> {
+struct RouteCursor<'a> {
     constants: &'a Constants<'a>,
     words: Window<'a>,
     later_documents: Window<'a>,
@@ -147,10 +147,11 @@ struct Traveller<'a> {
     scratch: &'a mut Scratch,
 }
 
-impl<'a> Traveller<'a> {
+impl<'a> RouteCursor<'a> {
     #[inline(always)]
     fn new(constants: &'a Constants<'a>, trip: Trip<'a>, shares: &'a mut [Vector]) -> Self {
-        let (Worker { rng, scratch, totals }, shares) = (trip.worker, shares.as_flattened_mut());
+        let Worker { rng, scratch, totals } = trip.worker;
+        let shares = shares.as_flattened_mut();
         Self {
             constants,
             words: trip.words,
@@ -185,9 +186,12 @@ impl<'a> Traveller<'a> {
 
     #[inline(always)]
     fn count(&mut self, width: usize, row: u32, topic: usize, change: f32) {
-        let ((words, first_row), learned) = (&mut self.words, change * self.learning);
-        let (here, total) = (self.here[topic] + change, self.totals[topic] + f64::from(learned));
-        (self.here[topic], self.totals[topic]) = (here, total);
+        let (words, first_row) = &mut self.words;
+        let learned = change * self.learning;
+        let here = self.here[topic] + change;
+        let total = self.totals[topic] + f64::from(learned);
+        self.here[topic] = here;
+        self.totals[topic] = total;
         self.shares[topic] = (here + self.alpha[topic]) / total as f32;
         words.as_flattened_mut()[(row as usize - *first_row) * width * LANES + topic] += learned;
     }
@@ -204,13 +208,17 @@ impl<'a> Traveller<'a> {
     /// Redraws one token, or moves to the next document. False once the route is done.
     #[inline(always)]
     fn step<I: Instructions>(&mut self, simd: I, sums: &mut [I::Register], coupled: &mut [Vector]) -> bool {
-        let (Constants { state, beta, topics_by_rank, is_coupled, factors, .. }, width) = (self.constants, sums.len());
+        let Constants { state, beta, topics_by_rank, is_coupled, factors, .. } = self.constants;
+        let width = sums.len();
         let Some(&visit) = self.visits.split_off_first() else { return self.turn_page(width) };
-        let (token, row, kind) = (visit.token as usize, visit.row as usize, visit.kind as usize);
+        let token = visit.token as usize;
+        let row = visit.row as usize;
+        let kind = visit.kind as usize;
         let (words, first_row) = &self.words;
 
         let beta = &beta[if beta.len() == width { 0 } else { row * width }..][..width];
-        let (counts, shares) = (&words[(row - *first_row) * width..][..width], &self.shares.as_chunks().0[..width]);
+        let counts = &words[(row - *first_row) * width..][..width];
+        let shares = &self.shares.as_chunks().0[..width];
         let mut ruled = &factors[kind * width..][..width];
         let is_coupled = kind != 0 && is_coupled[kind];
         if is_coupled {

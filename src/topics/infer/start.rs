@@ -7,7 +7,8 @@ use crate::topics::plan::Knowledge;
 
 /// Counts each token that some rule on it alone steers, shared among its cheapest topics.
 pub fn seed_counts(knowledge: &Knowledge, priors: &Priors) -> Counts {
-    let (corpus, size) = (knowledge.corpus, knowledge.topic_count);
+    let corpus = knowledge.corpus;
+    let size = knowledge.topic_count;
     let mut counts = Counts::zero(corpus, priors);
     for token in (0..corpus.len()).filter(|&token| knowledge.token_kinds[token] != 0) {
         let costs = &knowledge.kind(token).costs;

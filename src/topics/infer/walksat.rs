@@ -6,8 +6,8 @@ use rand::{RngExt, SeedableRng};
 
 use super::argmax;
 use super::ascent::Fit;
-use crate::progress::Progress;
-use crate::random::Rng;
+use crate::base::progress::Progress;
+use crate::base::random::Rng;
 use crate::topics::Topic;
 use crate::topics::estimate::{Counts, Priors};
 use crate::topics::interpret::Fixed;
@@ -25,7 +25,9 @@ pub fn walk_and_estimate(
     seed: u64,
     progress: &dyn Progress,
 ) -> Vec<Topic> {
-    let (corpus, size, rng) = (knowledge.corpus, knowledge.topic_count, &mut Rng::seed_from_u64(seed));
+    let corpus = knowledge.corpus;
+    let size = knowledge.topic_count;
+    let rng = &mut Rng::seed_from_u64(seed);
     let (state, mut memo, mut costs) = (State::of(knowledge, start), Memo::default(), vec![0.0; size]);
     let rules: Vec<_> = knowledge.grounded().map(|(_, grounded)| grounded).collect();
     let is_broken =

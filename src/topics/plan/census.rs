@@ -22,7 +22,8 @@ impl Census {
     pub fn new(rule: &LiftedRule) -> Option<Self> {
         let classes = 0..rule.answers.len();
         (classes.len() * rule.representatives.len() <= MOST_CELLS).then_some(())?;
-        let (mut counted, mut levels) = (Vec::new(), Vec::new());
+        let mut counted = Vec::new();
+        let mut levels = Vec::new();
         rule.bodies.iter().for_each(|body| {
             body.walk(&mut |formula| match formula {
                 Lifted::Count(inner, ..) => counted.push(inner),

@@ -5,9 +5,9 @@ use std::cell::RefCell;
 use rand::SeedableRng;
 use rand::seq::IndexedRandom;
 
-use crate::random::Rng;
+use crate::base::random::Rng;
+use crate::base::values::ValueSet;
 use crate::topics::interpret::{Fixed, Interpreter, Step, Topics};
-use crate::values::ValueSet;
 
 /// The most bindings that are tried for each instance that may be kept.
 const BINDINGS_AN_INSTANCE: f64 = 20.0;
@@ -56,7 +56,8 @@ impl Topics for Doubt {
 impl<'a> Grounded<'a> {
     /// Fails with the number of tokens that its instances would read, if that is too many.
     pub fn new(interpreter: Interpreter<'a>, most_instances: usize) -> Result<Self, f64> {
-        let (rule, rng) = (&interpreter.rule, &mut Rng::seed_from_u64(0));
+        let rule = &interpreter.rule;
+        let rng = &mut Rng::seed_from_u64(0);
         let (steps, mut binding) = (&interpreter.steps[rule.formula.index], vec![0; rule.variables.len()]);
         // Random walks estimate the bindings that enumeration would try, those that it would keep,
         // and what their inner quantifiers would visit.
@@ -81,8 +82,11 @@ impl<'a> Grounded<'a> {
             return Err(reads);
         }
 
-        let (mut bindings, mut multiplicities, mut tokens, mut token_ends, mut is_refuted) =
-            (Vec::new(), Vec::new(), Vec::new(), Vec::new(), false);
+        let mut bindings = Vec::new();
+        let mut multiplicities = Vec::new();
+        let mut tokens = Vec::new();
+        let mut token_ends = Vec::new();
+        let mut is_refuted = false;
         let doubt = Doubt(RefCell::default());
         let mut add = |binding: &mut [u32], multiplicity: f64| {
             let degree = interpreter.degree(&rule.formula.body, binding, &doubt);
@@ -117,7 +121,8 @@ impl<'a> Grounded<'a> {
             interpreter.for_each_binding(steps, &mut binding, &mut |binding| add(binding, 1.0));
         }
 
-        let (readers, first_readers) = (Vec::new(), Vec::new());
+        let readers = Vec::new();
+        let first_readers = Vec::new();
         let mut this = Self {
             interpreter: Box::new(interpreter),
             bindings,

@@ -5,12 +5,12 @@
 
 use indexmap::IndexSet;
 
-use crate::check::program::{Comparison, Counted, Formula, Predicted, Quantified, Slot, Term};
+use crate::base::values::ValueSet;
 use crate::data::text::{DOCUMENT, SENTENCE, TOKEN};
 use crate::ground::refine;
+use crate::lang::program::{Comparison, Counted, Formula, Predicted, Quantified, Slot, Term};
 use crate::topics::corpus::Level;
 use crate::topics::interpret::{Interpreter, grouping};
-use crate::values::ValueSet;
 
 /// Beyond these, unrolling and tabulating would cost more than grounding.
 const MOST_NODES: usize = 200_000;
@@ -64,7 +64,8 @@ struct Lowering<'a> {
 
 impl LiftedRule {
     pub fn recognise<'a>(interpreter: &'a Interpreter<'a>) -> Option<Self> {
-        let (rule, topics) = (&interpreter.rule, interpreter.topic_count);
+        let rule = &interpreter.rule;
+        let topics = interpreter.topic_count;
         let tokens: Vec<_> =
             rule.formula.slots.iter().copied().filter(|&slot| rule.variables[slot].sort == TOKEN).collect();
         let roles = [tokens.first().copied(), tokens.get(1).copied()];
@@ -175,7 +176,8 @@ impl<'a> Lowering<'a> {
     /// The body under each binding of the variables that are not tokens. A binding that does not
     /// count is made true for a `forall`, and false otherwise.
     fn unroll(&mut self, quantified: &'a Quantified, is_forall: bool) -> Option<Vec<Lifted>> {
-        let (interpreter, mut bindings) = (self.interpreter, vec![self.binding.clone()]);
+        let interpreter = self.interpreter;
+        let mut bindings = vec![self.binding.clone()];
         for step in &interpreter.steps[quantified.index] {
             match interpreter.rule.variables[step.slot].sort {
                 TOKEN => continue,
@@ -193,7 +195,8 @@ impl<'a> Lowering<'a> {
         let lower = |binding: Vec<u32>| {
             self.binding = binding;
             let conditions = self.each(&quantified.restrictions)?;
-            let (counts, body) = (Lifted::all(conditions), self.formula(&quantified.body)?);
+            let counts = Lifted::all(conditions);
+            let body = self.formula(&quantified.body)?;
             Some(if is_forall { Lifted::any(vec![counts.negated(), body]) } else { Lifted::all(vec![counts, body]) })
         };
         bindings.into_iter().map(lower).collect()
@@ -269,7 +272,8 @@ impl<'a> Lowering<'a> {
                 && self.roles[1].is_none()
                 && (quantified.slots.len() == 1 || bound == f64::from(!is_forall)))
             .then_some(())?;
-            (self.roles[1], self.has_count) = (Some(tokens[0]), true);
+            self.roles[1] = Some(tokens[0]);
+            self.has_count = true;
         }
         let items = self
             .unroll(quantified, is_forall)?

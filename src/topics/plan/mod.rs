@@ -19,8 +19,8 @@ pub use state::{Memo, State};
 
 use super::corpus::{Corpus, Level};
 use super::interpret::Interpreter;
-use crate::check::program::{Program, Rule, RuleId};
-use crate::diagnostic::{Code, Diagnostic, Result};
+use crate::base::diagnostic::{Code, Diagnostic, Result};
+use crate::lang::program::{Program, Rule, RuleId};
 
 /// A hard instance outweighs any likelihood and any number of weighted instances that a corpus can hold.
 const HARD_WEIGHT: f64 = 1e12;

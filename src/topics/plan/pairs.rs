@@ -38,7 +38,8 @@ struct Table {
 }
 
 fn tabulate(rule: &LiftedRule, classes: [usize; 2], nearness: Level) -> Table {
-    let (topics, is_one_token) = (&rule.representatives, nearness == Level::Token);
+    let topics = &rule.representatives;
+    let is_one_token = nearness == Level::Token;
     let cells = topics.iter().flat_map(|&first| {
         topics
             .iter()
@@ -59,7 +60,8 @@ fn tabulate(rule: &LiftedRule, classes: [usize; 2], nearness: Level) -> Table {
 
 impl Pairs {
     pub fn new(rule: &LiftedRule, corpus: &Corpus) -> Option<Self> {
-        let (classes, blocks) = (rule.answers.len(), rule.representatives.len());
+        let classes = rule.answers.len();
+        let blocks = rule.representatives.len();
         (rule.arity == 1 || (classes * blocks).pow(2) <= MOST_ENTRIES).then_some(())?;
         let mut sizes = vec![0.0; classes];
         rule.classes.iter().for_each(|&class| sizes[class as usize] += 1.0);

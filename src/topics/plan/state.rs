@@ -170,10 +170,8 @@ impl<'a> State<'a> {
     /// Measured from the least, so that a hard rule that all topics break alike does not drown the rest in rounding.
     #[inline]
     fn charge(&self, rule: usize, lifted: Option<&LiftedRule>, broken: &[f64], costs: &mut [f64]) {
-        let (weight, least) = (
-            self.knowledge.weight(rule),
-            broken.iter().fold(f64::INFINITY, |least, &each| if each < least { each } else { least }),
-        );
+        let weight = self.knowledge.weight(rule);
+        let least = broken.iter().fold(f64::INFINITY, |least, &each| if each < least { each } else { least });
         match lifted {
             Some(lifted) => costs
                 .iter_mut()
@@ -190,11 +188,13 @@ impl<'a> State<'a> {
         let broken = |(rule, plan): (usize, &Plan)| match plan {
             Plan::Pairs(lifted, pairs) => {
                 let of_token = |token: usize| {
-                    let (class, own) = (lifted.classes[token] as usize, lifted.blocks[self.topic(token)]);
+                    let class = lifted.classes[token] as usize;
+                    let own = lifted.blocks[self.topic(token)];
                     let own_cell = class * lifted.representatives.len() + own;
                     // Each pair is met from both of its tokens.
                     let shared = pairs.terms.iter().enumerate().flat_map(|(at, term)| {
-                        let (counts, entries) = (self.group(rule, at, lifted, token), &term.entries[class]);
+                        let counts = self.group(rule, at, lifted, token);
+                        let entries = &term.entries[class];
                         let entries = entries[entries.partition_point(|entry| entry.0 < own)..]
                             .iter()
                             .take_while(move |entry| entry.0 == own);

@@ -1,9 +1,9 @@
 //! The audit, on data small enough to count by eye.
 
-use lensr::diagnostic::{Code, Result};
-use lensr::pipeline::audit::{Audit, Counts, Options, Share, Split, audit};
-use lensr::progress::Silent;
-use lensr::report::audit::{page, text};
+use lensr::base::diagnostic::{Code, Result};
+use lensr::base::progress::Silent;
+use lensr::tools::audit::{Audit, Counts, Options, Share, Split, audit};
+use lensr::tools::report::audit::{page, text};
 
 use crate::support::{Folder, assert_mentions, request};
 

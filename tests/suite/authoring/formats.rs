@@ -1,9 +1,9 @@
 //! The scene formats of published data sets. Each sample here is synthetic, and holds the same scene.
 
+use lensr::base::diagnostic::{Result, render};
 use lensr::data::Lookup;
 use lensr::data::scenes::{self, Format, Scene, Vocabulary};
 use lensr::data::text::{Sentences, Texts};
-use lensr::diagnostic::{Result, render};
 
 use crate::support::{Folder, assert_mentions};
 

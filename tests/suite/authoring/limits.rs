@@ -1,7 +1,7 @@
 //! Programs beyond a stated limit are refused by name, with an estimate.
 
-use lensr::pipeline::check;
-use lensr::source::MAX_SOURCE_BYTES;
+use lensr::base::source::MAX_SOURCE_BYTES;
+use lensr::project::check;
 
 use crate::support::{Folder, assert_mentions, request};
 

@@ -6,7 +6,7 @@ mod parsers;
 use std::cell::Cell;
 use std::fs;
 
-use lensr::diagnostic::{Diagnostic, Result};
+use lensr::base::diagnostic::{Diagnostic, Result};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::TestRunner;

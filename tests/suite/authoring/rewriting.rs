@@ -1,8 +1,8 @@
 //! The wording of a hard rule, or of the body of a weighted one, changes neither Z nor a prediction.
 
-use lensr::pipeline::{Cut, Preparer};
-use lensr::progress::Silent;
-use lensr::reason::{Beliefs, Query, best_world, posteriors};
+use lensr::base::progress::Silent;
+use lensr::engine::{Beliefs, Query, best_world, posteriors};
+use lensr::engine::{Cut, Preparer};
 use rand::{RngExt, SeedableRng};
 
 use crate::support::{Folder, scenes};

@@ -1,7 +1,8 @@
 //! What the cells of labels mean.
 
+use lensr::dataset::Data;
 use lensr::ground::Layout;
-use lensr::pipeline::{Data, TableTask, Task};
+use lensr::train::{TableTask, Task};
 use proptest::prelude::*;
 
 use super::{FLAG, answers, case, refusal, train};

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use lensr::pipeline::Destination;
+use lensr::train::Destination;
 
 use super::{assert_refused, files, lay_out, names, two_projects};
 use crate::commands::lines;

@@ -9,7 +9,7 @@ use image::codecs::png::PngEncoder;
 use image::codecs::webp::WebPEncoder;
 use image::imageops::{flip_horizontal, flip_vertical, rotate90, rotate180, rotate270};
 use image::{ExtendedColorType, ImageEncoder, Rgb, RgbImage};
-use lensr::random::Stream;
+use lensr::base::random::Stream;
 use rand::RngExt;
 use safetensors::tensor::{Dtype, TensorView};
 use serde_json::{Value, json};

@@ -1,8 +1,8 @@
 //! Random rules over rows with empty cells, against Kleene's tables and trying every number for each empty cell.
 
 use lensr::data::Example;
+use lensr::dataset::Data;
 use lensr::ground::Grounder;
-use lensr::pipeline::Data;
 use proptest::prelude::*;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};

@@ -5,14 +5,16 @@ mod generate;
 mod interpret;
 
 use generate::{CLASSES, Case, PREDICATES};
-use lensr::circuit::verify;
+use lensr::base::diagnostic::Code;
+use lensr::base::progress::Silent;
+use lensr::compile::circuit::verify;
 use lensr::compile::{Budget, compile};
 use lensr::data::NoEvidence;
-use lensr::diagnostic::Code;
+use lensr::engine::{Beliefs, Catalog, Encoding, Entry, Query, best_world, posteriors, sample_world};
+use lensr::engine::{Cut, Preparer};
 use lensr::ground::{Grounder, Grounding, constraints, independent, occurrence};
-use lensr::pipeline::{Cut, Formula, Preparer, Project};
-use lensr::progress::Silent;
-use lensr::reason::{Beliefs, Catalog, Encoding, Entry, Query, best_world, posteriors, sample_world};
+use lensr::project::Project;
+use lensr::tools::compile::CompileJob;
 use proptest::prelude::*;
 use rand::{RngExt, SeedableRng};
 use serde_json::json;
@@ -138,7 +140,7 @@ fn compare(seed: u64, scale: f64) -> bool {
     let uniform = Beliefs { logs: probabilities.iter().map(|it| it.ln()).collect(), probabilities };
     let models = posteriors(&catalog, &[Query::new(&entry, &uniform)])[0].log_z.exp() * worlds.len() as f64;
     assert_eq!(models.round() as usize, costs.iter().filter(|(cost, _)| cost.is_finite()).count(), "{context}");
-    let formula = Formula::from_rules(&request(&folder(&hard).path("rules.lensr"), &[]), None, &Silent);
+    let formula = CompileJob::from_rules(&request(&folder(&hard).path("rules.lensr"), &[]), None, &Silent);
     assert_eq!(
         formula.unwrap().compile(Budget::UNLIMITED).unwrap().count_models(),
         (models.round() as usize).into(),

@@ -3,10 +3,11 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use lensr::base::diagnostic::Result;
 use lensr::data::scenes::{Scene, Vocabulary};
-use lensr::diagnostic::Result;
-use lensr::pipeline::{Data, Dataset, Project, Request};
-use lensr::syntax::parse_override;
+use lensr::dataset::{Data, Dataset};
+use lensr::lang::syntax::parse_override;
+use lensr::project::{Project, Request};
 use proptest::test_runner::{Config, RngSeed};
 use tempfile::TempDir;
 

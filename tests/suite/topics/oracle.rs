@@ -26,7 +26,7 @@ enum Truth {
     Known(bool),
     /// With a bit for each variable whose unknown tests leave it open.
     Unknown(u8),
-    /// A binding was left open by its own unknowns together with outer ones, which the oracle does not judge.
+    /// A binding was left open by its own unknowns together with outer ones, which the oracle does not consistency.
     Mixed,
 }
 

@@ -1,7 +1,7 @@
 //! How documents become words and evidence, and what of them a model keeps.
 
+use lensr::base::diagnostic::render;
 use lensr::data::text::{Sentences, Splitting, Texts};
-use lensr::diagnostic::render;
 
 use super::{HEADER, open};
 use crate::support::{Folder, assert_mentions};

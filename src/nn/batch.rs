@@ -1,0 +1,136 @@
+//! Examples as the network sees them, and where a batch's outputs lie.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use burn::tensor::Tensor;
+use burn::tensor::activation::log_softmax;
+
+use super::layers::{matrix, numbers};
+use crate::engine::{Beliefs, Entry};
+use crate::ground::Block;
+use crate::ground::Label;
+
+/// What the network reads of one example: a row for each pair of a scene, or one for a table's row.
+#[derive(Clone, Debug, Default)]
+pub struct Inputs {
+    pub rows: usize,
+    /// For each row, the classes of its subject and object.
+    pub classes: Vec<[u32; 2]>,
+    /// For a table's row, the index of a learned vector for each of its columns of many categories.
+    pub categories: Vec<u32>,
+    /// For each row, the same number of features.
+    pub features: Vec<f32>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Sample {
+    /// Its place in its file.
+    pub number: usize,
+    pub entry: Arc<Entry>,
+    pub inputs: Inputs,
+    /// Empty for an unlabelled example.
+    pub labels: Vec<Label>,
+}
+
+/// All values of all examples in one list: first those of the first `predict`, example by example,
+/// then those of the next, and last those of the uncertain facts.
+pub struct Batch<'a> {
+    pub samples: Vec<&'a Sample>,
+    /// For each example and each of its blocks, where the block's values start.
+    starts: Vec<Vec<usize>>,
+    pub value_count: usize,
+}
+
+/// The distinct classes at one end of a batch's pairs.
+pub struct PresentClasses {
+    pub classes: Vec<usize>,
+    /// For each row, the place of its class among those.
+    pub places: Vec<usize>,
+}
+
+impl<'a> Batch<'a> {
+    /// There must be at least one sample.
+    pub fn new(samples: Vec<&'a Sample>) -> Self {
+        let (mut starts, mut value_count) = (vec![Vec::new(); samples.len()], 0);
+        for block in 0..samples[0].entry.layout.blocks().len() {
+            for (sample, starts) in samples.iter().zip(&mut starts) {
+                starts.push(value_count);
+                value_count += sample.entry.layout.blocks()[block].value_count();
+            }
+        }
+        Self { samples, starts, value_count }
+    }
+
+    pub fn rows(&self) -> usize {
+        self.samples.iter().map(|sample| sample.inputs.rows).sum()
+    }
+
+    pub fn present_classes(&self, end: usize) -> PresentClasses {
+        let mut classes = indexmap::IndexSet::<usize, rustc_hash::FxBuildHasher>::default();
+        let pairs = self.samples.iter().flat_map(|sample| &sample.inputs.classes);
+        let places = pairs.map(|pair| classes.insert_full(pair[end] as usize).0).collect();
+        PresentClasses { classes: classes.into_iter().collect(), places }
+    }
+
+    /// The blocks of any one example, which say what each `predict` is like.
+    pub fn blocks(&self) -> &[Block] {
+        self.samples[0].entry.layout.blocks()
+    }
+
+    /// The block of a position in an example's layout, and the position in the batch.
+    pub fn locate(&self, example: usize, position: usize) -> (usize, usize) {
+        let layout = &self.samples[example].entry.layout;
+        let block = layout.block_at(position);
+        (block, self.starts[example][block] + position - layout.blocks()[block].first_value)
+    }
+
+    /// Where the values of each of an example's blocks lie in the batch.
+    pub fn ranges(&self, example: usize) -> impl Iterator<Item = Range<usize>> {
+        self.samples[example]
+            .entry
+            .layout
+            .blocks()
+            .iter()
+            .zip(&self.starts[example])
+            .map(|(block, &start)| start..start + block.value_count())
+    }
+
+    /// The log probability of every value, as one column.
+    pub fn log_probabilities(&self, logits: &[Tensor<2>]) -> Tensor<2> {
+        let normalise = |(logits, block): (&Tensor<2>, &Block)| {
+            let logits = logits.clone().reshape([-1, if block.is_one_of { block.width as i32 } else { 1 }]);
+            let logits = if block.is_one_of { logits } else { Tensor::cat(vec![logits.zeros_like(), logits], 1) };
+            log_softmax(logits, 1).reshape([-1, 1])
+        };
+        let mut columns: Vec<Tensor<2>> = logits.iter().zip(self.blocks()).map(normalise).collect();
+        let facts = self.samples.iter().flat_map(|sample| sample.entry.layout.uncertain());
+        let facts: Vec<_> = facts
+            .flat_map(|fact| [1.0 - fact.probability, fact.probability])
+            .map(|chance| chance.ln() as f32)
+            .collect();
+        if !facts.is_empty() {
+            columns.push(matrix(facts, 1, &logits[0].device()));
+        }
+        if columns.len() == 1 { columns.remove(0) } else { Tensor::cat(columns, 0) }
+    }
+
+    /// Reads the logits back from the device. With no rows there are none.
+    pub fn beliefs(&self, logits: &[Tensor<2>]) -> Vec<Beliefs> {
+        let mut logits: Vec<_> = logits.iter().cloned().map(numbers).collect();
+        logits.resize(self.blocks().len() - 1, Vec::new());
+        let mut remaining: Vec<_> = logits.iter().map(Vec::as_slice).collect();
+        let own = |sample: &&Sample| {
+            let blocks = remaining.iter_mut().zip(sample.entry.layout.blocks());
+            let own = blocks
+                .map(|(rest, block)| rest.split_off(..block.rows * block.width).expect("each term has its logits"));
+            Beliefs::new(&sample.entry.layout, own)
+        };
+        self.samples.iter().map(own).collect()
+    }
+}
+
+/// Ranges of the given sizes, one after another from `first`.
+pub fn end_to_end(first: usize, sizes: impl Iterator<Item = usize>) -> Vec<Range<usize>> {
+    sizes.scan(first, |next, size| Some(std::mem::replace(next, *next + size)..*next)).collect()
+}

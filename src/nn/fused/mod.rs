@@ -1,0 +1,273 @@
+//! The MLP's training step, written out for the CPU. It answers to the same step in burn.
+//!
+//! Each thread takes some examples through the forward pass, the loss and the backward pass, and
+//! then some rows of the weights through their gradient and update. No sum depends on that sharing.
+//! The same rows go to the same thread at each step, since moving them between caches costs more than updating them.
+
+mod categories;
+mod classes;
+mod matrix;
+mod parameter;
+
+use std::ops::Range;
+
+use classes::{Classes, End};
+pub use matrix::Matrix;
+pub use parameter::{Parameter, descend};
+
+use super::batch::{Batch, PresentClasses, end_to_end};
+use super::dropout::Masks;
+use super::host_loss::{BatchLoss, Term};
+use super::layers::numbers;
+use super::learner::{Learner, Step};
+use super::mlp::{CATEGORY_WIDTH, Mlp};
+use super::spinning;
+use crate::base::lanes::{self, vectorised};
+use crate::engine::Beliefs;
+
+/// Fewer rows than this are not worth a thread.
+const FEWEST_ROWS: usize = 12;
+
+pub struct Fused {
+    /// The network as it started, for its shape.
+    template: Mlp,
+    layers: Vec<Parameter>,
+    transposes: Vec<Matrix>,
+    classes: Option<Classes>,
+    categories: Option<Parameter>,
+    prior: Option<Vec<f32>>,
+    shards: Vec<Shard>,
+    total_loss: f64,
+}
+
+/// Some examples of a batch, with each layer's inputs and the gradient by its outputs.
+/// Aligned so that no two threads write to one cache line.
+#[derive(Default)]
+#[repr(align(128))]
+struct Shard {
+    examples: Range<usize>,
+    first_row: usize,
+    inputs: Vec<Matrix>,
+    slopes: Vec<Matrix>,
+    losses: Vec<f64>,
+    beliefs: Vec<Beliefs>,
+}
+
+impl Fused {
+    pub fn new(mlp: Mlp) -> Self {
+        Self {
+            layers: mlp.network.layers.iter().map(Parameter::of_layer).collect(),
+            transposes: vec![Matrix::default(); mlp.network.layers.len()],
+            classes: mlp.network.classes.as_ref().map(Classes::new),
+            categories: mlp.network.categories.as_ref().map(|it| Parameter::new(&numbers(it.val()), CATEGORY_WIDTH)),
+            prior: mlp.network.prior.clone().map(numbers),
+            template: mlp,
+            shards: Vec::new(),
+            total_loss: 0.0,
+        }
+    }
+
+    fn matrices(&mut self) -> impl Iterator<Item = &mut Matrix> {
+        let classes = self
+            .classes
+            .iter_mut()
+            .flat_map(|it| it.ends.iter_mut().map(|end| &mut end.weights).chain(&mut it.learned));
+        self.layers.iter_mut().chain(classes).chain(&mut self.categories).flat_map(Parameter::matrices)
+    }
+
+    /// Gives each shard about as many rows.
+    fn share_out(&mut self, batch: &Batch) {
+        let rows = batch.rows();
+        let mut next = 0;
+        let mut row = 0;
+        let count = rayon::current_num_threads().min(rows.div_ceil(FEWEST_ROWS));
+        self.shards.resize_with(count, Shard::default);
+        for (index, shard) in (1..).zip(&mut self.shards) {
+            let first = next;
+            let end = rows * index / count;
+            shard.first_row = row;
+            while let Some(sample) =
+                batch.samples.get(next).filter(|it| index == count || row + it.inputs.rows / 2 < end)
+            {
+                next = next + 1;
+                row = row + sample.inputs.rows;
+            }
+            shard.examples = first..next;
+        }
+    }
+
+    /// Returns the logits.
+    fn forward(&self, shard: &mut Shard, batch: &Batch, present: &[PresentClasses; 2], masks: &Masks) -> Matrix {
+        let samples = &batch.samples[shard.examples.clone()];
+        let width = self.template.architecture.features;
+        shard.inputs.resize_with(self.layers.len(), Matrix::default);
+        let mut units = std::mem::take(&mut shard.inputs[0]);
+        units.reshape(samples.iter().map(|sample| sample.inputs.rows).sum(), self.layers[0].value.rows - 1);
+        let features = samples.iter().flat_map(|sample| sample.inputs.features.chunks(width));
+        units.rows_mut().zip(features).for_each(|(row, features)| row[..width].copy_from_slice(features));
+        if let Some(vectors) = &self.categories {
+            for (row, sample) in samples.iter().enumerate() {
+                categories::look_up(vectors, sample, &mut units.row_mut(row)[width..]);
+            }
+        }
+        for (index, layer) in self.layers.iter().enumerate() {
+            let width = units.columns;
+            for (row, units) in (shard.first_row..).zip(units.rows_mut()) {
+                if let (1, Some(classes)) = (index, &self.classes) {
+                    classes.add_to(units, present, row);
+                }
+                activate(&mut units[..width], index > 0, masks.layers[index].as_ref().map(|mask| mask.row(row)));
+                units[width] = 1.0;
+            }
+            let mut outputs = shard.inputs.get_mut(index + 1).map(std::mem::take).unwrap_or_default();
+            outputs.reshape(units.rows, layer.value.columns);
+            outputs.product(units.as_left(), &layer.value, false);
+            shard.inputs[index] = std::mem::replace(&mut units, outputs);
+        }
+        for (row, logits) in (shard.first_row..).zip(units.rows_mut()) {
+            self.classes
+                .iter()
+                .filter(|_| self.layers.len() == 1)
+                .for_each(|classes| classes.add_to(logits, present, row));
+            self.prior.iter().for_each(|prior| add(logits, prior));
+        }
+        units
+    }
+
+    /// Replaces the logits by the loss's gradient by them.
+    fn assess(&self, shard: &mut Shard, logits: &mut Matrix, batch: &Batch, loss: &BatchLoss) {
+        let samples = &batch.samples[shard.examples.clone()];
+        let rows = end_to_end(0, samples.iter().map(|sample| sample.inputs.rows));
+        let heads = end_to_end(0, self.template.architecture.heads.iter().copied());
+        let believe = |(sample, rows): (&&super::Sample, &Range<usize>)| {
+            let head = |head: &Range<usize>| {
+                rows.clone().map(|row| &logits.row(row)[head.clone()]).collect::<Vec<_>>().concat()
+            };
+            Beliefs::new(&sample.entry.layout, heads.iter().map(head).collect::<Vec<_>>().iter().map(Vec::as_slice))
+        };
+        shard.beliefs = samples.iter().zip(&rows).map(believe).collect();
+        shard.losses.clear();
+        let mut gradient = Vec::new();
+        for (at, Term { value, slopes }) in loss.terms(samples, &shard.beliefs).into_iter().enumerate() {
+            shard.losses.push(value);
+            for (block, head) in samples[at].entry.layout.blocks().iter().zip(&heads) {
+                gradient.clear();
+                shard.beliefs[at].by_logits(block, &slopes, &mut gradient, |slope| slope as f32);
+                for (row, own) in rows[at].clone().zip(gradient.chunks(head.len())) {
+                    logits.row_mut(row)[head.clone()].copy_from_slice(own);
+                }
+            }
+        }
+    }
+
+    fn backward(&self, shard: &mut Shard, by_logits: Matrix, masks: &Masks) {
+        shard.slopes.resize_with(self.layers.len(), Matrix::default);
+        shard.slopes[self.layers.len() - 1] = by_logits;
+        for index in (1..self.layers.len()).rev() {
+            let [earlier, later] = shard.slopes.get_disjoint_mut([index - 1, index]).expect("both exist");
+            let inputs = &shard.inputs[index];
+            earlier.reshape(inputs.rows, inputs.columns);
+            earlier.product(later.as_left(), &self.transposes[index], false);
+            mask_idle(earlier, inputs, masks.layers[index].as_ref().map_or(1.0, |mask| mask.gain()));
+        }
+    }
+}
+
+impl Learner for Fused {
+    fn step(&mut self, Step { batch, masks, loss, update, wants_beliefs }: Step) -> Vec<Beliefs> {
+        let present = [0, 1].map(|end| batch.present_classes(end));
+        self.classes.iter_mut().for_each(|classes| classes.project(&present, &masks.classes));
+
+        for (own, layer) in self.transposes.iter_mut().zip(&self.layers).skip(1) {
+            own.transpose_on_threads(&layer.value, layer.value.rows - 1);
+        }
+        self.share_out(batch);
+        let mut shards = std::mem::take(&mut self.shards);
+        spinning::for_each(&mut shards, &|shard| {
+            let mut logits = self.forward(shard, batch, &present, masks);
+            self.assess(shard, &mut logits, batch, loss);
+            self.backward(shard, logits, masks);
+            shard.beliefs.retain(|_| wants_beliefs);
+        });
+        self.classes.iter_mut().for_each(|classes| classes.backward(&present, &masks.classes, &shards, update));
+        if let Some(vectors) = &mut self.categories {
+            categories::descend(vectors, &self.layers[0], (batch, &shards), masks.layers[0].as_ref(), update);
+        }
+
+        let factors = |index: usize| shards.iter().map(|shard| (&shard.inputs[index], &shard.slopes[index])).collect();
+        let layers = self.layers.iter_mut().enumerate().map(|(index, layer)| (layer, factors(index)));
+        // The layers lie between the ends, so that it is their rows that change hands as the work shifts.
+        let mut ends = self.classes.iter_mut().flat_map(|classes| &mut classes.ends).map(End::lesson);
+        let mut lessons: Vec<_> = ends.next().into_iter().chain(layers).chain(ends).collect();
+        let blocks = lessons.iter_mut().flat_map(|(parameter, factors)| parameter.blocks(factors));
+        descend(blocks, rayon::current_num_threads(), update);
+        self.total_loss += shards.iter().flat_map(|shard| &shard.losses).sum::<f64>();
+        self.shards = shards;
+        self.shards.iter_mut().flat_map(|shard| shard.beliefs.drain(..)).collect()
+    }
+
+    fn take_loss(&mut self) -> f64 {
+        std::mem::take(&mut self.total_loss)
+    }
+
+    fn mlp(&self) -> Mlp {
+        let mut mlp = self.template.clone();
+        let device = &self.template.device.recording();
+        mlp.network.layers = self.layers.iter().map(|layer| layer.to_layer(device)).collect();
+        mlp.network.categories = self.categories.as_ref().map(|vectors| vectors.to_weights(device));
+        if let Some((input, Classes { learned, ends, .. })) = mlp.network.classes.as_mut().zip(self.classes.as_ref()) {
+            [input.subject, input.object] = ends.each_ref().map(|end| end.weights.to_weights(device));
+            input.vectors.learned = learned.as_ref().map(|learned| learned.to_weights(device));
+        }
+        mlp
+    }
+
+    fn save(&mut self) -> Vec<f32> {
+        self.matrices().map(|matrix| matrix.all()).collect::<Vec<_>>().concat()
+    }
+
+    fn restore(&mut self, mut numbers: &[f32]) -> Option<()> {
+        for matrix in self.matrices() {
+            let own = numbers.split_off(..matrix.all().len())?;
+            matrix.all_mut().copy_from_slice(own);
+        }
+        numbers.is_empty().then_some(())
+    }
+}
+
+fn add(sums: &mut [f32], terms: &[f32]) {
+    vectorised(
+        #[inline(always)]
+        || lanes::add(sums, terms),
+    );
+}
+
+fn multiply(units: &mut [f32], factors: &[f32]) {
+    activate(units, false, Some(factors));
+}
+
+/// Takes a gradient back through [`activate`], given what that left.
+pub fn mask_idle(slopes: &mut Matrix, units: &Matrix, gain: f32) {
+    vectorised(
+        #[inline(always)]
+        || {
+            let both = slopes.all_mut().iter_mut().zip(units.all());
+            both.for_each(|(slope, &unit)| *slope = if unit > 0.0 { gain * *slope } else { 0.0 })
+        },
+    );
+    // The column of ones has no gradient to pass on.
+    slopes.rows_mut().for_each(|row| row[units.columns] = 0.0);
+}
+
+pub fn activate(units: &mut [f32], rectifies: bool, mask: Option<&[f32]>) {
+    let floor = if rectifies { 0.0 } else { f32::NEG_INFINITY };
+    // Unlike `max`, this keeps a NaN, so that a run that diverges is noticed.
+    let rectified = |unit: f32| if unit < floor { floor } else { unit };
+    vectorised(
+        #[inline(always)]
+        || match mask {
+            Some(mask) => units.iter_mut().zip(mask).for_each(|(unit, factor)| *unit = rectified(*unit) * factor),
+            None => units.iter_mut().for_each(|unit| *unit = rectified(*unit)),
+        },
+    );
+}

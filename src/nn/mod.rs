@@ -1,0 +1,39 @@
+//! The target model, the embedders and their training. Nothing else uses burn.
+
+mod batch;
+mod circuits;
+mod device;
+mod dropout;
+pub mod embedder;
+pub mod entail;
+mod external_gradient;
+mod features;
+#[cfg(feature = "kernels")]
+mod full_precision;
+mod fused;
+pub mod host_loss;
+#[cfg(feature = "kernels")]
+mod launch;
+mod layers;
+mod learner;
+mod loss;
+mod mlp;
+mod mlp_file;
+mod optimiser;
+mod resnet;
+mod rule_weights;
+mod sparse;
+mod spinning;
+mod train;
+
+pub use batch::{Inputs, Sample};
+pub use burn::tensor::Tensor;
+pub use circuits::Circuits;
+pub use device::{Device, DeviceChoice};
+pub use external_gradient::with_external_gradient;
+pub use layers::VectorTable;
+pub use loss::LogicLoss;
+pub use mlp::{Architecture, Mlp};
+pub use resnet::ResNet;
+pub use rule_weights::Evidence;
+pub use train::{Epoch, LoopState, Saver, Snapshot, Trained, Trainer};

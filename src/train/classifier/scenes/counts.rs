@@ -1,0 +1,100 @@
+//! What the training labels say without any network: the two baselines, and which triples are seen.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use crate::data::distinct_pairs;
+use crate::data::scenes::Scene;
+use crate::engine::Beliefs;
+use crate::ground::Layout;
+use crate::lang::program::Program;
+use crate::nn::Sample;
+
+/// A row's values of all `predict`s are numbered through, with a "no" and a "yes" for each value
+/// of an `any of`.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Counts {
+    /// How often each value is a label.
+    overall: Vec<u64>,
+    /// Subject class, object class, value and count, sorted.
+    by_classes: Vec<[u32; 4]>,
+    /// Subject class, predicate and object class of each annotation in the training file, hidden
+    /// or not, so that "unseen" means the same at every `--labelled`.
+    seen: BTreeSet<[u32; 3]>,
+}
+
+/// How many numbers each `predict` has in a row.
+fn widths(program: &Program) -> impl Iterator<Item = usize> {
+    program.predicts.iter().map(|predict| predict.values.len() * if predict.is_one_of() { 1 } else { 2 })
+}
+
+impl Counts {
+    pub fn new<'a>(program: &Program, labelled: impl Iterator<Item = (&'a Scene, &'a Sample)>, all: &[Scene]) -> Self {
+        let widths: Vec<_> = widths(program).collect();
+        let (mut overall, mut by_classes) = (vec![0; widths.iter().sum()], BTreeMap::new());
+        let mut count = |classes, block: usize, value: usize| {
+            let column = widths[..block].iter().sum::<usize>() + value;
+            overall[column] += 1;
+            *by_classes.entry((classes, column as u32)).or_default() += 1;
+        };
+        let relation = super::relation(program);
+        for (scene, Sample { entry, labels, .. }) in labelled {
+            for &(variable, value) in labels {
+                let position = entry.layout.values(variable).start + value as usize;
+                let block = entry.layout.block_at(position);
+                let offset = position - entry.layout.blocks()[block].first_value;
+                count(scene.classes(entry.layout.pairs()[offset / widths[block]]), block, offset % widths[block]);
+            }
+            // Counting is cheap, so the baselines also get the pairs that negative sampling left out.
+            if let Some(none) = program.predicts[relation].none() {
+                let left_out =
+                    distinct_pairs(scene.objects.len()).filter(|pair| entry.layout.row(relation, pair).is_none());
+                left_out.for_each(|pair| count(scene.classes(pair), relation.index(), none));
+            }
+        }
+        let triples = all.iter().flat_map(|scene| {
+            scene.relations.iter().map(|relation| (scene.classes(relation.pair), relation.predicate))
+        });
+        Self {
+            overall,
+            by_classes: by_classes
+                .into_iter()
+                .map(|(([subject, object], column), count)| [subject, object, column, count])
+                .collect(),
+            seen: triples.map(|([subject, object], predicate)| [subject, predicate, object]).collect(),
+        }
+    }
+
+    pub fn fits(&self, program: &Program) -> bool {
+        self.overall.len() == widths(program).sum::<usize>()
+            && self.by_classes.iter().all(|entry| (entry[2] as usize) < self.overall.len())
+    }
+
+    pub fn has_seen(&self, [subject, object]: [u32; 2], predicate: u32) -> bool {
+        self.seen.contains(&[subject, predicate, object])
+    }
+
+    /// Each value in proportion to its count: overall, or for the pair's classes with the overall
+    /// count breaking ties.
+    pub fn beliefs(&self, scene: &Scene, layout: &Layout, knows_classes: bool) -> Beliefs {
+        let total = self.overall.iter().sum::<u64>() as f64 + self.overall.len() as f64;
+        let prior: Vec<_> = self.overall.iter().map(|&count| ((count + 1) as f64 / total).ln()).collect();
+        let blocks = layout.predicted();
+        let mut logits = vec![Vec::new(); blocks.len()];
+        for &pair in layout.pairs() {
+            let classes = scene.classes(pair);
+            let mut row = prior.clone();
+            let own = &self.by_classes[self.by_classes.partition_point(|entry| entry[..2] < classes[..])..];
+            for &[_, _, column, count] in own.iter().take_while(|entry| knows_classes && entry[..2] == classes) {
+                row[column as usize] = (f64::from(count) + row[column as usize].exp()).ln();
+            }
+            let mut row = row.into_iter();
+            for (logits, block) in logits.iter_mut().zip(blocks) {
+                let mut next = || row.next().expect("the counts fit the program");
+                logits.extend((0..block.width).map(|_| if block.is_one_of { next() } else { -next() + next() }));
+            }
+        }
+        Beliefs::new(layout, logits.iter().map(Vec::as_slice))
+    }
+}
