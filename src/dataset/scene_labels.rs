@@ -14,7 +14,7 @@ pub fn labels(program: &Program, scene: &Scene, layout: &Layout) -> Vec<Label> {
         // The true values of each row, repeats included.
         let mut truths: Vec<Vec<usize>> = vec![Vec::new(); block.rows];
         match &predict.labels {
-            LabelSource::Unlabelled | LabelSource::Columns(_) => continue,
+            LabelSource::Unlabelled | LabelSource::Columns(_) | LabelSource::Classes => continue,
             LabelSource::Annotations => {
                 for relation in &scene.relations {
                     layout

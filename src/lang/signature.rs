@@ -8,7 +8,7 @@ use super::program::{LabelSource, NONE, Outcome, Predict, Terms};
 use super::settings::Settings;
 use crate::base::diagnostic::{Code, Diagnostic, closest};
 use crate::base::source::Span;
-use crate::data::scenes::{OBJECT, PREDICATE};
+use crate::data::scenes::{CLASS, OBJECT, PREDICATE};
 use crate::data::{Column, ColumnKind, Labels, Lookup, Schema, Sort, SortId, Values};
 use crate::lang::syntax::ast::{self, Expr, ExprKind, Name, Path};
 use crate::lang::syntax::spell_label;
@@ -156,7 +156,9 @@ impl Builder<'_> {
         if is_pairwise {
             predict.terms = pairs;
         }
-        if is_pairwise && predict.sort() == Some(PREDICATE) {
+        if predict.name == "class" && predict.arguments == [OBJECT] && predict.outcome == Outcome::OneOf(CLASS) {
+            predict.labels = LabelSource::Classes;
+        } else if is_pairwise && predict.sort() == Some(PREDICATE) {
             predict.labels = LabelSource::Annotations;
         } else if predict.name == "relation" {
             self.diagnostics.push(

@@ -98,8 +98,8 @@ impl<'a> Elaborator<'a> {
             ExprKind::Or(items) => Formula::Or(self.formulas(items, scope)?),
             ExprKind::Implies(left, right) => Formula::Implies(self.sides(left, right, scope)?),
             ExprKind::Iff(left, right) => Formula::Iff(self.sides(left, right, scope)?),
-            ExprKind::Forall(quantified) => Formula::Forall(self.quantified(quantified, scope)?),
-            ExprKind::Exists(quantified) => Formula::Exists(self.quantified(quantified, scope)?),
+            ExprKind::Forall(quantified) => Formula::Forall(self.quantified(quantified, true, scope)?),
+            ExprKind::Exists(quantified) => Formula::Exists(self.quantified(quantified, false, scope)?),
             ExprKind::Is(left, right) => {
                 let (left, right) = self.operands(left, right, scope)?;
                 match truth_named(&right).filter(|_| self.is_flag(&left)) {
@@ -132,7 +132,12 @@ impl<'a> Elaborator<'a> {
         left.zip(right)
     }
 
-    fn quantified(&mut self, quantified: &'a ast::Quantified, outer: &Scope<'a>) -> Option<Box<Quantified>> {
+    fn quantified(
+        &mut self,
+        quantified: &'a ast::Quantified,
+        is_forall: bool,
+        outer: &Scope<'a>,
+    ) -> Option<Box<Quantified>> {
         let ast::Quantified { keyword, binders, body } = quantified;
         if outer.links().count() + binders.len() > MAX_VARIABLES_IN_SCOPE {
             let message = format!("at most {MAX_VARIABLES_IN_SCOPE} variables may be in scope at once");
@@ -157,8 +162,13 @@ impl<'a> Elaborator<'a> {
         }
         let body = self.formula(&scope.close(body));
         slots.retain(|&slot| self.variable_sort(slot).is_some());
-        let restrictions = all(restrictions.into_iter())?;
-        Some(Box::new(Quantified { index, span: keyword.clone(), slots, restrictions, body: body? }))
+        let mut restrictions = all(restrictions.into_iter())?;
+        let mut body = body?;
+        // A join can test only evidence, so a restriction to predicted classes becomes part of the body.
+        for condition in restrictions.extract_if(.., |restriction| !restriction.predicted().is_empty()) {
+            body = if is_forall { conditional(condition, body) } else { Formula::And(vec![condition, body]) };
+        }
+        Some(Box::new(Quantified { index, span: keyword.clone(), slots, restrictions, body }))
     }
 
     fn comparison(
@@ -201,7 +211,7 @@ impl<'a> Elaborator<'a> {
         let counted = match count.kind()? {
             ExprKind::CountListed(items) => self.formulas(items, &count.scope).map(Counted::Listed),
             ExprKind::CountBindings(quantified) => {
-                let counted = self.quantified(quantified, &count.scope);
+                let counted = self.quantified(quantified, false, &count.scope);
                 // What `forall` may ignore would here decide the count.
                 for binder in &quantified.binders {
                     let slot = self.bind(&binder.name, count.scope.frame);
@@ -217,6 +227,16 @@ impl<'a> Elaborator<'a> {
             }
             number => Some(Formula::Count(counted?, comparison, number)),
         }
+    }
+}
+
+/// `condition -> body`, with any leading `forall`s of the body still leading.
+fn conditional(condition: Formula, body: Formula) -> Formula {
+    match body {
+        Formula::Forall(inner) => {
+            Formula::Forall(Box::new(Quantified { body: conditional(condition, inner.body), ..*inner }))
+        }
+        _ => Formula::Implies(Box::new([condition, body])),
     }
 }
 

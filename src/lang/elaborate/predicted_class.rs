@@ -1,13 +1,19 @@
-//! Warns of `o is hat` where objects have a predicted class as well as a given one, since it reads the given one.
+//! `predict class(Object)` makes `o is hat` read the prediction. Beside a predicted class of any other name it still
+//! reads the given one, which gets a warning.
 
 use super::Elaborator;
 use super::resolve::Resolved;
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::data::scenes::{CLASS, OBJECT};
 use crate::data::{Lookup, SortId};
-use crate::lang::program::Predict;
+use crate::lang::program::{LabelSource, Predict, PredictId};
 
 impl<'a> Elaborator<'a> {
+    pub(super) fn predicted_class(&self) -> Option<PredictId> {
+        let is_class = |it: &Option<Predict>| it.as_ref().is_some_and(|it| matches!(it.labels, LabelSource::Classes));
+        self.signature.predicts.iter().position(is_class).map(PredictId::new)
+    }
+
     /// `object`, of the sort `entities`, is being tested against `classes`.
     pub(super) fn note_predicted_class(&mut self, object: &Resolved<'a>, entities: SortId, classes: &Resolved<'a>) {
         // Other kinds of data give the same ids to sorts of their own.

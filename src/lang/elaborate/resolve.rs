@@ -64,7 +64,10 @@ impl<'a> Elaborator<'a> {
                 this.call(path, arguments, &expr.span, scope)
             }
             ExprKind::Field(subject, field) => {
-                let head = Head::Column(this.field(field, scope)?);
+                let head = match this.predicted_class().filter(|_| field.text == "class") {
+                    Some(class) => Head::Predict(class),
+                    None => Head::Column(this.field(field, scope)?),
+                };
                 Some(Resolved { arguments: vec![scope.close(subject)], ..Resolved::new(head, &expr.span, scope) })
             }
             _ => Some(Resolved::new(Head::Expr(expr), &expr.span, scope)),

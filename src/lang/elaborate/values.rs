@@ -46,6 +46,17 @@ pub(super) struct Members {
     has_all_entities: bool,
 }
 
+impl Members {
+    /// That a predicted term takes one of them, leaving out any entities.
+    fn tests_of_prediction(self, term: &Predicted, predict: &Predict) -> Vec<Formula> {
+        let values = ValueSet::of(predict.values.len(), self.values);
+        let listed = (!values.is_empty()).then(|| Formula::Takes(term.clone(), values));
+        let terms = self.terms.into_iter().map(|value| Formula::TakesTerm(term.clone(), value));
+        let predicted = self.predicted.into_iter().map(|other| Formula::Same(term.clone(), other));
+        listed.into_iter().chain(terms).chain(predicted).collect()
+    }
+}
+
 impl<'a> Elaborator<'a> {
     pub(super) fn test(&mut self, left: &Resolved<'a>, right: &Resolved<'a>, test: Test) -> Option<Formula> {
         if test == Test::Equal {
@@ -90,7 +101,7 @@ impl<'a> Elaborator<'a> {
             scope: domain.scope.clone(),
         };
         let restriction = self.test(&variable, &resolved, Test::Is)?;
-        if !restriction.predicted().is_empty() {
+        if restriction.predicted().iter().any(|term| Some(term.predict) != self.predicted_class()) {
             return self.mismatch("a sort or set", &resolved);
         }
         Some(restriction)
@@ -99,16 +110,12 @@ impl<'a> Elaborator<'a> {
     /// `term` is `None` if its arguments are wrong. The values are checked all the same.
     pub(super) fn takes(&mut self, id: PredictId, term: Option<Predicted>, values: &Resolved<'a>) -> Option<Formula> {
         let predict = self.predict(id);
-        let Members { values: listed, terms, predicted, .. } = self.members(values, Expected::values_of(predict)?)?;
-        if !predicted.is_empty() && !predict.is_one_of() {
+        let members = self.members(values, Expected::values_of(predict)?)?;
+        if !members.predicted.is_empty() && !predict.is_one_of() {
             return self.mismatch("a value or set", values);
         }
         let term = term?;
-        let listed =
-            (!listed.is_empty()).then(|| Formula::Takes(term.clone(), ValueSet::of(predict.values.len(), listed)));
-        let terms = terms.into_iter().map(|value| Formula::TakesTerm(term.clone(), value));
-        let predicted = predicted.into_iter().map(|other| Formula::Same(term.clone(), other));
-        let mut tests: Vec<_> = listed.into_iter().chain(terms).chain(predicted).collect();
+        let mut tests = members.tests_of_prediction(&term, predict);
         if tests.is_empty() {
             // The term is still read, so an unknown one still makes the test unknown.
             tests.push(Formula::Takes(term, ValueSet::of(predict.values.len(), [])));
@@ -128,10 +135,16 @@ impl<'a> Elaborator<'a> {
         let kind = self.kind_of(sort).filter(|_| test == Test::Is || !is_between_terms);
         let expected =
             kind.map_or(Expected::sort(sort), |(_, class)| Expected { entities: Some(sort), ..Expected::sort(class) });
-        let members = self.members(right, expected)?;
+        let mut members = self.members(right, expected)?;
         let term = term?;
         if members.has_all_entities {
             return Some(Formula::Constant(true));
+        }
+        let entities = std::mem::take(&mut members.entities);
+        let entities = entities.into_iter().map(|other| Formula::Equal(term.clone(), other));
+        if let Some(id) = kind.and(self.predicted_class()) {
+            let class = Predicted { predict: id, arguments: vec![term.clone()] };
+            return Some(any(entities.chain(members.tests_of_prediction(&class, self.predict(id))).collect()));
         }
         if kind.is_some() && (members.values.len() + members.terms.len() + members.predicted.len() > 0) {
             self.note_predicted_class(left, sort, right);
@@ -141,7 +154,6 @@ impl<'a> Elaborator<'a> {
         let listed =
             (!members.values.is_empty()).then(|| Formula::Member(value.clone(), ValueSet::of(size, members.values)));
         let terms = members.terms.into_iter().map(|other| Formula::Equal(value.clone(), other));
-        let entities = members.entities.into_iter().map(|other| Formula::Equal(term.clone(), other));
         let predicted = members.predicted.into_iter().map(|other| Formula::TakesTerm(other, value.clone()));
         Some(any(listed.into_iter().chain(terms).chain(entities).chain(predicted).collect()))
     }
