@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use crate::base::diagnostic::{Code, Diagnostic, Result, closest};
 use crate::base::source::read_text;
-use crate::data::scenes::{self, Format, Scene, Vocabulary};
+use crate::data::scenes::{self, Format, Keys, Scene, Vocabulary};
 use crate::data::table::{self, Header, Row};
 use crate::data::text::{self, Texts};
 use crate::data::{Example, Labels, Schema, WordVectors};
@@ -71,7 +71,7 @@ impl Data {
     ) -> (Schema, Option<Self>) {
         let mut reader = DataReader { folder, diagnostics, is_complete: true };
         match &settings.kind {
-            DataKind::Scenes(scenes) => reader.scenes(settings, scenes),
+            DataKind::Scenes(scenes) => reader.scenes(settings, scenes, &modules.object_keys()),
             DataKind::Table(table) => reader.table(settings, table, modules),
             DataKind::Text(text) => reader.text(settings, text, modules),
             DataKind::Invalid => (Schema::default(), None),
@@ -113,7 +113,7 @@ struct DataReader<'a> {
 }
 
 impl DataReader<'_> {
-    fn scenes(&mut self, data: &DataSettings, settings: &SceneSettings) -> (Schema, Option<Data>) {
+    fn scenes(&mut self, data: &DataSettings, settings: &SceneSettings, keys: &Keys) -> (Schema, Option<Data>) {
         let [classes, predicates] = [&settings.classes, &settings.predicates].map(|file| {
             let path = self.find(file)?;
             self.keep(Labels::read(&path))
@@ -128,7 +128,7 @@ impl DataReader<'_> {
             self.keep::<()>(Err(error.help("add `classes: \"objects.json\", predicates: \"predicates.json\"`").into()));
         }
         let lists = [classes.clone(), predicates.clone()];
-        let read = self.is_complete.then(|| scenes::select(&paths, settings.format, lists, self.diagnostics));
+        let read = self.is_complete.then(|| scenes::select(&paths, settings.format, lists, keys, self.diagnostics));
         let Some((files, vocabulary)) = read.and_then(|read| self.keep(read)) else {
             return (scenes::schema(classes.as_ref(), predicates.as_ref()), None);
         };

@@ -1,46 +1,141 @@
-//! The labels that a scene's annotations and boxes give.
+//! The labels that a scene's annotations, boxes and objects give.
 
-use crate::data::scenes::Scene;
-use crate::ground::Label;
-use crate::ground::{Layout, pair_tester};
-use crate::lang::program::{LabelSource, Program, Terms};
+use serde_json::Value;
 
+use super::Dataset;
+use crate::base::diagnostic::{Code, Diagnostic, Result, closest, listed};
+use crate::data::scenes::{ObjectLabel, Scene, Vocabulary};
+use crate::data::table::{declared_value, truth};
+use crate::ground::{Label, Layout, pair_tester};
+use crate::lang::program::{LabelSource, Outcome, Predict, Program, Terms};
+use crate::lang::settings::Input;
+
+/// How many of a sort's values, and how many characters of a bad one, an error shows.
+const MOST_VALUES_SHOWN: usize = 10;
+const MOST_CHARACTERS_SHOWN: usize = 60;
+
+/// The scenes must have passed [`validate`].
 pub fn labels(program: &Program, scene: &Scene, layout: &Layout) -> Vec<Label> {
     let mut labels = Vec::new();
     let mut holds = pair_tester(program, scene, layout);
-    for id in program.predict_ids().filter(|_| scene.is_labelled) {
-        let predict = &program.predicts[id];
+    for (id, predict) in program.predict_ids().zip(&program.predicts) {
         let block = layout.block(id);
-        // The true values of each row, repeats included.
-        let mut truths: Vec<Vec<usize>> = vec![Vec::new(); block.rows];
+        let mut add = |row: usize, truths: &[usize]| match block.is_one_of {
+            true => labels.extend(truths.iter().map(|&value| (block.variable(row, 0), value as u32))),
+            false => labels.extend((0..block.width).map(|at| (block.variable(row, at), truths.contains(&at).into()))),
+        };
+        // With every pair predicted, no annotation means no relation. Otherwise it means no label.
+        let mut add_pair = |row: usize, truths: &[usize]| {
+            if predict.terms == Terms::DistinctPairs || !truths.is_empty() {
+                add(row, truths);
+            }
+        };
         match &predict.labels {
-            LabelSource::Unlabelled | LabelSource::Columns(_) | LabelSource::Classes => continue,
-            LabelSource::Annotations => {
+            LabelSource::Annotations if scene.is_labelled => {
+                // The true values of each row, repeats included.
+                let mut truths = vec![Vec::new(); block.rows];
                 for relation in &scene.relations {
-                    layout
-                        .row(id, &relation.pair)
-                        .into_iter()
-                        .for_each(|row| truths[row].push(relation.predicate as usize));
+                    let row = layout.row(id, &relation.pair);
+                    row.into_iter().for_each(|row| truths[row].push(relation.predicate as usize));
                 }
                 truths.iter_mut().filter(|truths| truths.is_empty()).for_each(|truths| truths.extend(predict.none()));
+                truths.iter().enumerate().for_each(|(row, truths)| add_pair(row, truths));
             }
-            LabelSource::Boxes(tests) => {
-                for (truths, &pair) in truths.iter_mut().zip(layout.pairs()) {
-                    truths.extend(tests.iter().position(|test| holds(test, pair)));
+            LabelSource::Boxes(tests) if scene.is_labelled => {
+                for (row, &pair) in layout.pairs().iter().enumerate() {
+                    add_pair(row, tests.iter().position(|test| holds(test, pair)).as_slice());
                 }
             }
-        }
-        // With every pair predicted, no annotation means no relation. Otherwise it means no label.
-        let is_closed = predict.terms == Terms::DistinctPairs;
-        for (row, truths) in truths.iter().enumerate().filter(|(_, truths)| is_closed || !truths.is_empty()) {
-            if block.is_one_of {
-                labels.extend(truths.iter().map(|&value| (block.variable(row, 0), value as u32)));
-            } else {
-                labels.extend(
-                    (0..block.width).map(|value| (block.variable(row, value), u32::from(truths.contains(&value)))),
-                );
+            LabelSource::Classes => {
+                for (row, object) in scene.objects.iter().enumerate() {
+                    add(row, object.known_class().map(|class| class as usize).as_slice());
+                }
             }
+            LabelSource::ObjectKey => {
+                for label in scene.object_labels().iter().filter(|label| *label.key == predict.name) {
+                    add(label.object, &truths(program, scene, predict, label).expect("the labels are valid"));
+                }
+            }
+            _ => {}
         }
     }
     labels
+}
+
+/// Whether the image labels anything that the program predicts. Where nothing is predicted of single objects, that is
+/// whether it has `relations`.
+pub fn is_labelled(program: &Program, scene: &Scene) -> bool {
+    let is_of_objects = |predict: &Predict| matches!(predict.labels, LabelSource::Classes | LabelSource::ObjectKey);
+    let reads_relations = program.predicts.is_empty() || !program.predicts.iter().all(is_of_objects);
+    let has_class = || scene.objects.iter().any(|object| object.known_class().is_some());
+    (reads_relations && scene.is_labelled)
+        || !scene.object_labels().is_empty()
+        || (program.predicted_class().is_some() && has_class())
+}
+
+/// Checks that every label of an object is a value.
+pub fn validate(program: &Program, scenes: &[Scene]) -> Result<()> {
+    for scene in scenes {
+        for label in scene.object_labels() {
+            let own = |predict: &&Predict| *label.key == predict.name && predict.arguments.len() == 1;
+            program.predicts.iter().filter(own).try_for_each(|it| truths(program, scene, it, label).map(drop))?;
+        }
+    }
+    Ok(())
+}
+
+/// What is wrong with the data's labels, or with the way that the model would use them.
+///
+/// A saved model knows its own inputs, so they are checked here and not with the program.
+pub fn check(program: &Program, data: &Dataset<Scene, Vocabulary>) -> Vec<Diagnostic> {
+    let errors = data.files().filter_map(|scenes| validate(program, scenes).err());
+    let mut found: Vec<_> = errors.flat_map(|error| error.diagnostics).collect();
+    let Some((model, mlp)) = program.settings.model.as_ref().zip(program.settings.mlp()) else { return found };
+    if let Some(class) = program.predicted_class().filter(|_| mlp.inputs.contains(&Input::Classes)) {
+        let message = "`class` is predicted, so `classes` cannot be an input";
+        let leak = Diagnostic::error(Code::Setting, &model.name.span, message);
+        found.push(leak.label(&program.predicts[class].span, "predicted here").help("take it out of `inputs`"));
+    }
+    for Predict { name, span, labels, .. } in &program.predicts {
+        let has_label = |scene: &Scene| match labels {
+            LabelSource::Classes => scene.objects.iter().any(|object| object.known_class().is_some()),
+            _ => scene.object_labels().iter().any(|label| *label.key == *name),
+        };
+        if matches!(labels, LabelSource::Classes | LabelSource::ObjectKey) && !data.train.iter().any(has_label) {
+            let message = format!("the data has no labels for `{name}`, so only the rules will train it");
+            let help = format!("in JSON Lines, they are the key `{name}` of each object");
+            found.push(Diagnostic::warning(Code::Declaration, span, message).help(help));
+        }
+    }
+    found
+}
+
+/// The values that a label gives its term.
+fn truths(program: &Program, scene: &Scene, predict: &Predict, label: &ObjectLabel) -> Result<Vec<usize>> {
+    let name = &predict.name;
+    let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    let wrong = |value: &Value, fault: &str| {
+        let written = value.to_string();
+        let shown = &written[..written.floor_char_boundary(MOST_CHARACTERS_SHOWN)];
+        let more = if shown.len() < written.len() { "..." } else { "" };
+        scene.label_error(label, &format!("its `{name}` has {shown}{more}, which is {fault}"))
+    };
+    let index = |value: &Value| -> Result<usize> {
+        let values = predict.sort().and_then(|sort| program.sorts[sort].labels());
+        let index = values.and_then(|values| declared_value(values, &text(value))).ok_or_else(|| {
+            let first = &predict.values[..predict.values.len().min(MOST_VALUES_SHOWN)];
+            let help = format!("its values include {}; `null` leaves it unlabelled", listed(first, "and"));
+            wrong(value, "not one of its values").help(help).suggest(closest(&text(value), &predict.values))
+        })?;
+        Ok(index as usize)
+    };
+    match (predict.outcome, &label.value) {
+        (Outcome::OneOf(_), value) => Ok(vec![index(value)?]),
+        (Outcome::AnyOf(_), Value::Array(values)) => values.iter().map(index).collect(),
+        (Outcome::AnyOf(_), value) => Err(wrong(value, "not a list").help("`[]` says that no value holds").into()),
+        (Outcome::Bool, value) => {
+            let holds = truth(&text(value)).ok_or_else(|| wrong(value, "not `true`, `false` or `null`"))?;
+            Ok(if holds { vec![0] } else { Vec::new() })
+        }
+    }
 }

@@ -3,13 +3,53 @@
 use super::elaborate::Elaborator;
 use super::modules::{ModuleId, Modules};
 use super::names::{Item, Names};
-use super::program::{LabelSource, Predict, Terms};
+use super::program::{LabelSource, Predict, PredictId, Program, Terms};
 use super::settings::Settings;
 use super::signature::Signature;
+use super::syntax::ast::{self, Declaration, ExprKind, PredictKind};
 use crate::base::diagnostic::{Code, Diagnostic, closest};
-use crate::data::scenes::OBJECT;
+use crate::data::scenes::{CLASS_KEY, Keys, OBJECT, is_further_key};
 use crate::data::text::{TOKEN, WORD};
 use crate::data::{Column, ColumnKind, Labels, Lookup, Naming};
+
+impl Modules {
+    /// What the reader of scenes must know before the program can be checked.
+    pub fn object_keys(&self) -> Keys {
+        let mut keys = Keys::default();
+        for (_, declaration) in self.declarations() {
+            let Declaration::Predict(ast::Predict { name, arguments, outcome }) = declaration else { continue };
+            if !matches!(&arguments[..], [sort] if sort.name.text == "Object") {
+                continue;
+            }
+            if is_further_key(&name.text) {
+                keys.labels.push(name.text.as_str().into());
+            } else if let (CLASS_KEY, PredictKind::OneOf(values)) = (name.text.as_str(), outcome) {
+                keys.is_class_predicted |= matches!(&values.kind, ExprKind::Name(sort) if sort.name.text == "Class");
+            }
+        }
+        keys
+    }
+}
+
+impl Program {
+    /// As [`Modules::object_keys`], for a program about scenes.
+    pub fn object_keys(&self) -> Keys {
+        let labelled = self.predicts.iter().filter(|predict| matches!(predict.labels, LabelSource::ObjectKey));
+        Keys {
+            is_class_predicted: self.predicted_class().is_some(),
+            labels: labelled.map(|predict| predict.name.as_str().into()).collect(),
+        }
+    }
+
+    pub fn predicted_class(&self) -> Option<PredictId> {
+        self.predict_ids().find(|&id| matches!(self.predicts[id].labels, LabelSource::Classes))
+    }
+
+    /// The `predict` that the annotations of scenes label.
+    pub fn relation(&self) -> Option<PredictId> {
+        self.predict_ids().find(|&id| matches!(self.predicts[id].labels, LabelSource::Annotations))
+    }
+}
 
 /// For each `predict` of `spatial::Position`, the definitions in `std::spatial` that label it.
 pub fn box_labels(

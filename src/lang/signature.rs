@@ -8,7 +8,7 @@ use super::program::{LabelSource, NONE, Outcome, Predict, Terms};
 use super::settings::Settings;
 use crate::base::diagnostic::{Code, Diagnostic, closest};
 use crate::base::source::Span;
-use crate::data::scenes::{CLASS, OBJECT, PREDICATE};
+use crate::data::scenes::{CLASS, OBJECT, PREDICATE, is_further_key};
 use crate::data::{Column, ColumnKind, Labels, Lookup, Schema, Sort, SortId, Values};
 use crate::lang::syntax::ast::{self, Expr, ExprKind, Name, Path};
 use crate::lang::syntax::spell_label;
@@ -160,6 +160,8 @@ impl Builder<'_> {
             predict.labels = LabelSource::Classes;
         } else if is_pairwise && predict.sort() == Some(PREDICATE) {
             predict.labels = LabelSource::Annotations;
+        } else if predict.name != "relation" && predict.arguments == [OBJECT] && is_further_key(&predict.name) {
+            predict.labels = LabelSource::ObjectKey;
         } else if predict.name == "relation" {
             self.diagnostics.push(
                 Diagnostic::error(

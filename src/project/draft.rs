@@ -8,7 +8,7 @@ use std::time::SystemTime;
 use super::{Request, check_cells, check_logic, in_reading_order};
 use crate::base::diagnostic::{Diagnostic, Place, Result};
 use crate::base::source::Span;
-use crate::data::{Schema, table};
+use crate::data::{Schema, scenes, table};
 use crate::dataset::{Data, text_schema};
 use crate::lang::program::Program;
 use crate::lang::settings::{DataKind, DataSettings, Settings};
@@ -34,7 +34,7 @@ pub struct DataCache(Option<Reading>);
 struct Reading {
     /// Each part of the `data` declaration, with the time and size of the file that it names, if it does.
     inputs: Vec<(Span, Option<(SystemTime, u64)>)>,
-    declarations: table::Declarations,
+    declarations: (table::Declarations, scenes::Keys),
     schema: Schema,
     data: Option<Arc<Data>>,
     diagnostics: Vec<Diagnostic>,
@@ -88,7 +88,7 @@ impl DataCache {
             .into_iter()
             .chain(declared.settings.iter().flat_map(setting))
             .collect();
-        let declarations = modules.table_declarations();
+        let declarations = (modules.table_declarations(), modules.object_keys());
         let is_current = |reading: &Reading| {
             let [old, new] = [&reading.inputs, &inputs].map(|it| it.iter().map(|(span, file)| (span.text(), file)));
             old.eq(new) && reading.declarations == declarations

@@ -16,7 +16,7 @@ use crate::base::source::{Source, read_program};
 use crate::data::NoEvidence;
 use crate::data::text::logiclda;
 use crate::dataset::Data;
-use crate::dataset::{row_labels, table_inputs};
+use crate::dataset::{row_labels, scene_labels, table_inputs};
 use crate::engine::logic;
 use crate::lang::program::Program;
 use crate::lang::settings::Settings;
@@ -129,8 +129,11 @@ impl Project {
     }
 }
 
-/// Whether each file of a table has the columns, cells and labels that the program needs.
+/// Whether each file has the columns, cells and labels that the program needs.
 fn check_cells(program: &Program, data: Option<&Data>) -> Vec<Diagnostic> {
+    if let Some(Data::Scenes(scenes)) = data {
+        return scene_labels::check(program, scenes);
+    }
     let Some(Data::Table(table)) = data else { return Vec::new() };
     let inputs = table_inputs::choose(program, &table.train).used;
     let validate =

@@ -84,7 +84,7 @@ pub fn read(path: &Path, names: &mut Names) -> Result<Vec<Scene>> {
             return Err(error.help("leave out the detections with low scores").into());
         }
         let pairs = crate::data::distinct_pairs(objects.len()).collect();
-        Ok(Scene { id: id.clone(), objects, relations: Vec::new(), pairs, is_labelled: false })
+        Ok(Scene { pairs, ..Scene::new(id.clone(), objects, None, &[]) })
     };
     images.into_values().map(scene).collect()
 }

@@ -3,13 +3,15 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Arc;
 
 use serde::Deserialize;
 use serde::de::{Deserializer, IgnoredAny, MapAccess, Visitor};
 use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::names::Names;
-use super::{Checked, Index, Object, Relation, Scene, describe};
+use super::{CLASS_KEY, Checked, Index, Keys, NO_CLASS, Object, ObjectLabel, ObjectLabels, Relation, Scene, describe};
 use crate::base::diagnostic::{Diagnostic, Place, Result, closest, counted};
 use crate::base::source::line_and_column;
 use crate::data::json;
@@ -18,32 +20,35 @@ use crate::data::json;
 #[serde(expecting = "one JSON object for each image")]
 struct Record<'a> {
     id: Option<Value>,
-    #[serde(borrow)]
-    objects: Vec<Boxed<'a>>,
+    objects: Vec<Boxed>,
     relations: Option<Vec<(Index, Cow<'a, str>, Index)>>,
     pairs: Option<Vec<[Index; 2]>>,
+    #[serde(borrow)]
+    scores: Option<&'a RawValue>,
     #[serde(flatten)]
     others: BTreeMap<String, IgnoredAny>,
 }
 
 #[derive(Deserialize)]
 #[serde(expecting = "an object with `class` and `box`")]
-struct Boxed<'a> {
-    #[serde(borrow)]
-    class: Cow<'a, str>,
+struct Boxed {
+    class: Option<String>,
     #[serde(rename = "box")]
     edges: [f64; 4],
     score: Option<f64>,
     #[serde(flatten)]
-    others: BTreeMap<String, IgnoredAny>,
+    others: BTreeMap<String, Value>,
 }
 
-pub fn read(path: &Path, names: &mut Names) -> Result<Vec<Scene>> {
-    Reader { names }.file(path)
+pub fn read(path: &Path, names: &mut Names, keys: &Keys) -> Result<Vec<Scene>> {
+    Reader { names, keys, labels: Vec::new() }.file(path)
 }
 
 struct Reader<'a> {
     names: &'a mut Names,
+    keys: &'a Keys,
+    /// Those of the image that is being read.
+    labels: Vec<ObjectLabel>,
 }
 
 impl Reader<'_> {
@@ -51,6 +56,10 @@ impl Reader<'_> {
         let text = json::text(path)?;
         let mut records = serde_json::Deserializer::from_str(&text).into_iter::<Record>();
         let mut scenes = Vec::new();
+        let shared_path = Arc::<Path>::from(path);
+        // Lines are counted only as far as some label needs.
+        let mut line = 1;
+        let mut counted_bytes = 0;
         loop {
             let rest = text[records.byte_offset()..].trim_start();
             let Some(record) = records.next() else { return Ok(scenes) };
@@ -62,19 +71,27 @@ impl Reader<'_> {
             let mut record =
                 record.map_err(|error| unreadable(path, rest, &describe(&id(leading_id(rest))), &error))?;
             let id = id(record.id.take());
-            scenes.push(self.scene(id.clone(), record).map_err(|cause| {
-                let (line, column) = line_and_column(&text, text.len() - rest.len());
+            let start = text.len() - rest.len();
+            let mut scene = self.scene(id.clone(), record).map_err(|cause| {
+                let (line, column) = line_and_column(&text, start);
                 json::problem(path, Some(&describe(&id)), &cause, Place::in_file(path, line, column))
-            })?);
+            })?;
+            if !self.labels.is_empty() {
+                line += text[counted_bytes..start].matches('\n').count();
+                counted_bytes = start;
+                let list = std::mem::take(&mut self.labels);
+                scene.labels = Some(Box::new(ObjectLabels { path: shared_path.clone(), line, list }));
+            }
+            scenes.push(scene);
         }
     }
 
     fn scene(&mut self, id: String, record: Record) -> Checked<Scene> {
         refuse_misspelt(&record.others, "relations", record.relations.is_some())?;
         refuse_misspelt(&record.others, "pairs", record.pairs.is_some())?;
-        let objects = record.objects.iter().enumerate();
-        let objects =
-            objects.map(|(index, object)| self.object(object).map_err(|cause| format!("object {index}: {cause}")));
+        let objects = record.objects.into_iter().enumerate();
+        let objects = objects
+            .map(|(index, object)| self.object(index, object).map_err(|cause| format!("object {index}: {cause}")));
         let objects: Vec<_> = objects.collect::<Checked<_>>()?;
 
         let object = |Index(index)| {
@@ -92,25 +109,41 @@ impl Reader<'_> {
         let relations =
             record.relations.map(|list| list.into_iter().map(&mut relation).collect::<Checked<_>>()).transpose()?;
         let asked: Vec<_> = record.pairs.into_iter().flatten().map(pair).collect::<Checked<_>>()?;
-        Ok(Scene::new(id, objects, relations, &asked))
+        let scores = record.scores.map(|scores| scores.get().into());
+        Ok(Scene { scores, ..Scene::new(id, objects, relations, &asked) })
     }
 
-    fn object(&mut self, object: &Boxed) -> Checked<Object> {
+    fn object(&mut self, index: usize, mut object: Boxed) -> Checked<Object> {
+        for key in &self.keys.labels {
+            let value = object.others.remove(&**key).filter(|value| !value.is_null());
+            self.labels.extend(value.map(|value| ObjectLabel { object: index, key: key.clone(), value }));
+        }
         refuse_misspelt(&object.others, "score", object.score.is_some())?;
-        let class = self.names.classes.index(&object.class)?;
+        refuse_misspelt(&object.others, CLASS_KEY, object.class.is_some())?;
+        let class = self.class(index, object.class)?;
         Object::checked(class, object.edges, "[left, top, right, bottom]", object.score)
+    }
+
+    fn class(&mut self, object: usize, name: Option<String>) -> Checked<u32> {
+        match (name, self.keys.is_class_predicted) {
+            (Some(name), false) => self.names.classes.index(&name),
+            (None, false) => Err("missing field `class`, which only a program that predicts it can do without".into()),
+            (Some(name), true) => Ok(self.names.classes.index(&name).unwrap_or_else(|_| {
+                self.labels.push(ObjectLabel { object, key: CLASS_KEY.into(), value: name.into() });
+                NO_CLASS
+            })),
+            (None, true) => Ok(NO_CLASS),
+        }
     }
 }
 
 /// Other keys are welcome, but ignoring a misspelt optional one would silently lose its data.
-fn refuse_misspelt(others: &BTreeMap<String, IgnoredAny>, key: &str, is_present: bool) -> Checked<()> {
+fn refuse_misspelt<T>(others: &BTreeMap<String, T>, key: &str, is_present: bool) -> Checked<()> {
     let is_alike = |other: &&String| {
         closest(other, [key]).is_some() || other.to_lowercase().starts_with(key.trim_end_matches('s'))
     };
-    match others.keys().find(is_alike) {
-        Some(other) if !is_present && !other.contains('_') => {
-            Err(format!("unknown key `{other}`; did you mean `{key}`?"))
-        }
+    match others.keys().filter(|_| !is_present).find(is_alike) {
+        Some(other) if !other.contains('_') => Err(format!("unknown key `{other}`; did you mean `{key}`?")),
         _ => Ok(()),
     }
 }

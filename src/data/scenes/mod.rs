@@ -4,6 +4,7 @@ mod coco;
 mod gqa;
 mod graph;
 mod jsonl;
+mod keys;
 mod names;
 mod open_images;
 mod stream;
@@ -14,6 +15,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexSet;
+pub use keys::{CLASS_KEY, Keys, ObjectLabel, ObjectLabels, is_further_key};
 use names::Names;
 use rustc_hash::FxBuildHasher;
 use serde::{Deserialize, Serialize};
@@ -29,6 +31,9 @@ pub const PREDICATE: SortId = SortId(2);
 const CLASS_COLUMN: ColumnId = ColumnId(0);
 pub const PRESENT: ColumnId = ColumnId(1);
 const EDGES: [&str; 4] = ["left", "top", "right", "bottom"];
+
+/// The class of an object that has none, which only a program that predicts classes can take.
+pub const NO_CLASS: u32 = u32::MAX;
 
 /// Far beyond any image, and small enough that areas and their ratios stay finite.
 const MAX_COORDINATE: f64 = 1e12;
@@ -63,10 +68,15 @@ pub struct Scene {
     pub pairs: Vec<[u32; 2]>,
     /// False when the file gives no `relations`, as opposed to an empty list.
     pub is_labelled: bool,
+    /// What the objects hold under the keys that are predicted, if anything.
+    pub labels: Option<Box<ObjectLabels>>,
+    /// The JSON text of the image's `scores`, which are another model's output.
+    pub scores: Option<Box<str>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Object {
+    /// It may be [`NO_CLASS`].
     pub class: u32,
     /// Left, top, right and bottom, with y growing downward.
     pub edges: [f64; 4],
@@ -128,15 +138,16 @@ pub fn select(
     paths: &[PathBuf],
     format: Format,
     [classes, predicates]: [Option<Labels>; 2],
+    keys: &Keys,
     warnings: &mut Vec<Diagnostic>,
 ) -> Result<(Vec<Vec<Scene>>, Vocabulary)> {
-    let read = match format {
-        Format::Jsonl => jsonl::read,
-        Format::Vrd => vrd::read,
-        Format::VisualGenome => visual_genome::read,
-        Format::Gqa => gqa::read,
-        Format::OpenImages => open_images::read,
-        Format::Coco => coco::read,
+    let read = |path, names: &mut Names| match format {
+        Format::Jsonl => jsonl::read(path, names, keys),
+        Format::Vrd => vrd::read(path, names),
+        Format::VisualGenome => visual_genome::read(path, names),
+        Format::Gqa => gqa::read(path, names),
+        Format::OpenImages => open_images::read(path, names),
+        Format::Coco => coco::read(path, names),
     };
     let mut names = Names::new(classes, predicates);
     let mut files = Vec::new();
@@ -156,7 +167,7 @@ pub fn read(
     predicates: Option<Labels>,
 ) -> Result<(Vec<Vec<Scene>>, Vocabulary)> {
     let mut diagnostics = Vec::new();
-    let read = select(paths, format, [classes, predicates], &mut diagnostics)?;
+    let read = select(paths, format, [classes, predicates], &Keys::default(), &mut diagnostics)?;
     diagnostics.iter_mut().for_each(|it| (it.severity, it.help) = (Severity::Error, None));
     if diagnostics.is_empty() { Ok(read) } else { Err(Error { diagnostics }) }
 }
@@ -205,7 +216,7 @@ impl Scene {
         let relations = relations.unwrap_or_default();
         let pairs: IndexSet<_, FxBuildHasher> =
             relations.iter().map(|relation| relation.pair).chain(asked.iter().copied()).collect();
-        Self { id, objects, relations, pairs: pairs.into_iter().collect(), is_labelled }
+        Self { id, objects, relations, pairs: pairs.into_iter().collect(), is_labelled, labels: None, scores: None }
     }
 
     pub fn classes(&self, pair: [u32; 2]) -> [u32; 2] {
@@ -229,7 +240,7 @@ impl Example for Scene {
     fn fact(&self, column: ColumnId, arguments: &[u32]) -> f64 {
         let object = &self.objects[arguments[0] as usize];
         match column {
-            CLASS_COLUMN => object.class.into(),
+            CLASS_COLUMN => object.known_class().map_or(f64::NAN, f64::from),
             PRESENT => object.score,
             edge => object.edges[edge.index() - 2],
         }
@@ -245,6 +256,10 @@ fn describe(id: &str) -> String {
 }
 
 impl Object {
+    pub fn known_class(&self) -> Option<u32> {
+        (self.class != NO_CLASS).then_some(self.class)
+    }
+
     /// `order` is how the file lists a box's edges.
     fn checked(class: u32, edges: [f64; 4], order: &str, score: Option<f64>) -> Checked<Self> {
         let score = score.unwrap_or(1.0);

@@ -33,7 +33,8 @@ impl Names {
         let (classes, class_order) = self.classes.finish();
         let (predicates, predicate_order) = self.predicates.finish();
         for scene in files.iter_mut().flatten() {
-            scene.objects.iter_mut().for_each(|it| it.class = class_order[it.class as usize]);
+            let classed = scene.objects.iter_mut().filter(|it| it.known_class().is_some());
+            classed.for_each(|it| it.class = class_order[it.class as usize]);
             scene.relations.iter_mut().for_each(|it| it.predicate = predicate_order[it.predicate as usize]);
         }
         Vocabulary { classes, predicates }

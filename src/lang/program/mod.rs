@@ -124,6 +124,8 @@ pub enum LabelSource {
     Annotations,
     /// Each object's class, which is then no evidence.
     Classes,
+    /// Each object's key of the same name.
+    ObjectKey,
     /// For each value, the test on two boxes (slots 0 and 1) that it stands for.
     Boxes(Vec<Formula>),
     /// For each term, its columns in a table.

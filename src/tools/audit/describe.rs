@@ -61,7 +61,7 @@ pub trait Describe: Example + Sized {
 
     const NOUN: &str;
 
-    fn is_labelled(&self) -> bool {
+    fn is_labelled(&self, _: &Program) -> bool {
         true
     }
 
@@ -82,8 +82,8 @@ impl Describe for Scene {
 
     const NOUN: &str = "image";
 
-    fn is_labelled(&self) -> bool {
-        self.is_labelled
+    fn is_labelled(&self, program: &Program) -> bool {
+        scene_labels::is_labelled(program, self)
     }
 
     fn labels(&self, program: &Program, layout: &Layout) -> Result<Vec<Label>> {
@@ -94,7 +94,7 @@ impl Describe for Scene {
         let objects = self.objects.iter().enumerate();
         objects
             .map(|(index, it)| LabelledBox {
-                name: format!("{} {index}", &vocabulary.classes[it.class]),
+                name: format!("{} {index}", it.known_class().map_or("object", |class| &vocabulary.classes[class])),
                 edges: it.edges,
             })
             .collect()

@@ -58,7 +58,7 @@ pub struct Audit {
     /// What an example is: "image" or "row".
     #[serde(skip)]
     pub noun: &'static str,
-    /// Images without `relations` are left out.
+    /// Images without labels are left out.
     pub examples: usize,
     pub rules: Vec<RuleAudit>,
     /// Warnings, apart from those that are among a rule's notes.
@@ -155,7 +155,7 @@ impl Audit {
         progress: &dyn Progress,
     ) -> Result<()> {
         let file = [Some(&data.train), data.valid.as_ref(), data.test.as_ref()][split as usize];
-        let examples: Vec<_> = file.into_iter().flatten().filter(|example| example.is_labelled()).collect();
+        let examples: Vec<_> = file.into_iter().flatten().filter(|example| example.is_labelled(program)).collect();
         let stand_ins = count::StandIns::new(program);
         let counter = Counter::new(program, &stand_ins);
         let mut totals = vec![Counts::default(); program.rules.len()];

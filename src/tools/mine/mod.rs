@@ -9,7 +9,7 @@ use spelling::Spelling;
 
 use crate::base::diagnostic::{Code, Diagnostic, Result};
 use crate::dataset::split::Split;
-use crate::dataset::{Data, Dataset, row_labels};
+use crate::dataset::{Data, Dataset, row_labels, scene_labels};
 use crate::lang::settings::TrainSettings;
 use crate::project::{Project, Request};
 
@@ -61,7 +61,8 @@ pub fn mine(request: &Request, options: MineOptions) -> Result<Mined> {
     let refuse = |message: &str| Err(Diagnostic::error(Code::Declaration, request.rules.as_path(), message).into());
     match project.require_data()? {
         Data::Scenes(data) => {
-            let scenes = labelled(data, &program.settings.train, |scene| scene.is_labelled);
+            let mut scenes = labelled(data, &program.settings.train, |scene| scene_labels::is_labelled(program, scene));
+            scenes.retain(|scene| scene.is_labelled && scene.objects.iter().all(|it| it.known_class().is_some()));
             Ok(Mined { examples: scenes.len(), rules: scenes::mine(project, &scenes, options, spelling)? })
         }
         Data::Table(_) if options.per_triple => refuse("only scenes have triples"),

@@ -132,6 +132,7 @@ impl Task for SceneTask {
             &[path.to_owned()],
             format.unwrap_or(settings.format),
             [Some(classes), Some(predicates)],
+            &program.object_keys(),
             &mut warnings,
         )?
         .0
