@@ -51,7 +51,6 @@ pub mod tools;
 pub use base::diagnostic::{Error, Result};
 #[cfg(feature = "neural")]
 pub use burn;
-#[cfg(feature = "neural")]
 pub use engine::library::{
     BoxOrder, Cell, Column, Example, Float, Logits, Loss, Losses, Object, Prediction, Rules, Setup,
 };

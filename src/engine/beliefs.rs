@@ -2,6 +2,7 @@
 
 use crate::base::lanes;
 use crate::ground::{Block, Label, Layout};
+use crate::lang::program::PredictId;
 
 /// An independent distribution for each variable, with one entry for each value of the layout.
 #[derive(Clone, Debug)]
@@ -14,24 +15,50 @@ pub struct Beliefs {
 impl Beliefs {
     /// `logits` holds, for each `predict`, a row of logits for each of its terms.
     pub fn new<'a, T: Copy + Into<f64> + 'a>(layout: &Layout, logits: impl IntoIterator<Item = &'a [T]>) -> Self {
+        let mut beliefs = Self::for_layout(layout);
+        layout.blocks().iter().zip(logits).for_each(|(block, logits)| beliefs.push_block(block, logits));
+        beliefs.with_facts(layout)
+    }
+
+    /// Empty until each predicted block has been pushed, and then the facts.
+    pub(super) fn for_layout(layout: &Layout) -> Self {
         let size = layout.value_count();
-        let mut beliefs = Self { probabilities: Vec::with_capacity(size), logs: Vec::with_capacity(size) };
-        for (block, logits) in layout.blocks().iter().zip(logits) {
-            assert_eq!(logits.len(), block.rows * block.width, "one logit for each value of each term");
-            if block.is_one_of {
-                lanes::vectorised(
-                    #[inline(always)]
-                    || beliefs.push_softmax(logits, block.width),
-                );
-            } else {
-                logits.iter().for_each(|&logit| beliefs.push_sigmoid(logit.into()));
-            }
+        Self { probabilities: Vec::with_capacity(size), logs: Vec::with_capacity(size) }
+    }
+
+    pub(super) fn push_block<T: Copy + Into<f64>>(&mut self, block: &Block, logits: &[T]) {
+        assert_eq!(logits.len(), block.rows * block.width, "one logit for each value of each term");
+        if block.is_one_of {
+            lanes::vectorised(
+                #[inline(always)]
+                || self.push_softmax(logits, block.width),
+            );
+        } else {
+            logits.iter().for_each(|&logit| self.push_sigmoid(logit.into()));
         }
+    }
+
+    pub(super) fn with_facts(mut self, layout: &Layout) -> Self {
         for fact in layout.uncertain() {
-            beliefs.probabilities.extend([1.0 - fact.probability, fact.probability]);
-            beliefs.logs.extend([(-fact.probability).ln_1p(), fact.probability.ln()]);
+            self.probabilities.extend([1.0 - fact.probability, fact.probability]);
+            self.logs.extend([(-fact.probability).ln_1p(), fact.probability.ln()]);
         }
-        beliefs
+        self
+    }
+
+    /// False if a logit was NaN or +∞, or all of a `one of` term's were −∞.
+    pub fn is_sound(&self) -> bool {
+        // Without an early exit, this compiles to vector instructions.
+        !self.probabilities.iter().fold(false, |any, chance| any | chance.is_nan())
+    }
+
+    /// The `predict` and the row that make it so.
+    pub fn first_unsound_term(&self, layout: &Layout) -> Option<(PredictId, usize)> {
+        (!self.is_sound()).then_some(())?;
+        let position = self.probabilities.iter().position(|chance| chance.is_nan())?;
+        let id = PredictId::new(layout.block_at(position));
+        let block = layout.block(id);
+        Some((id, (position - block.first_value) / (block.value_count() / block.rows)))
     }
 
     /// From the logits of all `predict`s, one after another.
@@ -97,7 +124,8 @@ impl Beliefs {
     }
 
     fn push_sigmoid(&mut self, logit: f64) {
-        let odds = (-logit.abs()).exp();
+        // +∞ is an overflow, as it is in a softmax.
+        let odds = if logit == f64::INFINITY { f64::NAN } else { (-logit.abs()).exp() };
         let likelier = (1.0 + odds).recip();
         let log = -(1.0 + odds).ln();
         let is_on = logit > 0.0;

@@ -1,42 +1,54 @@
 //! Single worlds of p(y | x, rules): the most probable, and random ones.
 
-use std::sync::Arc;
-
 use rand::{Rng, RngExt};
 
 use super::beliefs::Beliefs;
-use super::catalog::{Catalog, CompiledPart, Entry, Placement};
-use super::encode::Encoding;
-use super::posterior::Query;
-use crate::compile::circuit::{Arithmetic, LogSum, MaxSum};
-use crate::compile::improve;
-use crate::ground::Label;
-use crate::ground::Part;
-
-/// For the local search of one part: a few seconds.
-const SEARCH_EFFORT: u64 = 500_000_000;
+use super::entry::Placement;
+use super::query::Query;
+use crate::base::diagnostic::{Code, Diagnostic, Result};
+use crate::base::parallel::first_error;
+use crate::compile::circuit::{Arithmetic, LogSum};
+use crate::lang::program::Program;
 
 /// The value of each variable of an example.
 pub type World = Vec<u32>;
 
-/// Fails with a placement for which no world that keeps the hard rules could be found.
-pub fn best_world<'a>(catalog: &Catalog, Query { entry, beliefs, .. }: Query<'a>) -> Result<World, &'a Placement> {
+/// A world, or else the placement for which none was found.
+type Found<'a> = std::result::Result<World, &'a Placement>;
+
+/// `describe` names the example of a query, given its place.
+pub fn best_worlds(
+    program: &Program,
+    queries: &[Query],
+    describe: impl Fn(usize) -> String + Sync,
+) -> Result<Vec<World>> {
+    let failure = |number: usize, placement: &Placement| {
+        let example = describe(number);
+        if placement.part.circuit().is_none() {
+            return placement.too_large(program, &example, "no world that keeps the hard rules was found in time");
+        }
+        let rule = &program.rules[placement.chief_rule];
+        let message = format!("in {example}, logits of -inf rule out every answer that the hard rules allow");
+        Diagnostic::error(Code::Contradiction, &rule.span, message)
+    };
+    first_error(&queries.iter().enumerate().collect::<Vec<_>>(), |&(number, &query)| {
+        Ok(best_world(query).map_err(|placement| failure(number, placement))?)
+    })
+}
+
+pub fn best_world(query @ Query { entry, beliefs, .. }: Query<'_>) -> Found<'_> {
     let mut world = beliefs.likeliest(&entry.layout);
     for placement in &entry.placements {
-        let part = catalog.part(placement.part);
+        let part = &*placement.part;
         // A group is as good as its best value.
-        let mut champions: Vec<Option<usize>> = vec![None; part.sizes.iter().sum()];
-        catalog.for_each_value(&entry.layout, placement, |value, input| {
-            if champions[input].is_none_or(|champion| beliefs.logs[value] > beliefs.logs[champion]) {
-                champions[input] = Some(value);
+        let mut champions = vec![usize::MAX; part.form.sizes.iter().sum()];
+        placement.for_each_value(&entry.layout, |value, input| {
+            if beliefs.logs.get(champions[input]).is_none_or(|&best| beliefs.logs[value] > best) {
+                champions[input] = value;
             }
         });
-        let champions: Vec<usize> = champions.into_iter().flatten().collect();
         let logs: Vec<_> = champions.iter().map(|&value| beliefs.logs[value]).collect();
-        let chosen = match catalog.compiled(placement.part) {
-            Ok(compiled) => compiled.best(&logs),
-            Err(_) => search(part, &logs),
-        };
+        let chosen = part.solver().best(&part.form, &logs, &query.penalties(part).collect::<Vec<_>>());
         for (&(variable, _), input) in placement.variables.iter().zip(chosen.ok_or(placement)?) {
             world[variable.index()] = (champions[input] - entry.layout.values(variable).start) as u32;
         }
@@ -44,37 +56,16 @@ pub fn best_world<'a>(catalog: &Catalog, Query { entry, beliefs, .. }: Query<'a>
     Ok(world)
 }
 
-/// Labels that break a hard rule have no likelihood under the rules. Their part is left out, so
-/// its labels train by plain cross-entropy, and the example's other parts are unaffected.
-pub fn drop_impossible(catalog: &Catalog, entry: &mut Arc<Entry>, labels: &[Label]) {
-    let given = Beliefs::from_logs(vec![0.0; entry.layout.value_count()]).given(&entry.layout, labels);
-    let is_kept: Vec<_> =
-        entry.placements.iter().map(|placement| is_possible(catalog, Query::new(entry, &given), placement)).collect();
-    if is_kept.contains(&false) {
-        let mut is_kept = is_kept.into_iter();
-        Arc::make_mut(entry).placements.retain(|_| is_kept.next() == Some(true));
-    }
-}
-
-/// Whether some world that the beliefs allow keeps the placement's hard rules.
-fn is_possible(catalog: &Catalog, query: Query, placement: &Placement) -> bool {
-    catalog
-        .compiled(placement.part)
-        .ok()
-        .is_none_or(|part| part.arithmetic.evaluate(&mut query.log_inputs(catalog, placement)).0 > f64::NEG_INFINITY)
-}
-
 /// Draws a world exactly. Fails with a placement that is not compiled.
-pub fn sample_world<'a>(catalog: &Catalog, query: Query<'a>, rng: &mut impl Rng) -> Result<World, &'a Placement> {
-    let Query { entry, beliefs, .. } = query;
+pub fn sample_world<'a>(query @ Query { entry, beliefs, .. }: Query<'a>, rng: &mut impl Rng) -> Found<'a> {
     let mut draws =
         Beliefs { logs: beliefs.logs.iter().map(|&log| noisy(log, rng)).collect(), probabilities: Vec::new() };
     for placement in &entry.placements {
-        let circuit = &catalog.compiled(placement.part).map_err(|_| placement)?.arithmetic;
-        let sampler = Sampler::new(circuit, query.log_inputs(catalog, placement)).ok_or(placement)?;
+        let circuit = &placement.part.circuit().ok_or(placement)?.arithmetic;
+        let sampler = Sampler::new(circuit, query.log_inputs(placement)).ok_or(placement)?;
         let mut is_drawn = vec![false; circuit.input_count()];
         sampler.draw(rng).into_iter().for_each(|input| is_drawn[input] = true);
-        catalog.for_each_value(&entry.layout, placement, |value, input| {
+        placement.for_each_value(&entry.layout, |value, input| {
             if !is_drawn[input] {
                 draws.logs[value] = f64::NEG_INFINITY;
             }
@@ -109,39 +100,4 @@ impl<'a> Sampler<'a> {
         drawn.sort_unstable();
         drawn
     }
-}
-
-impl CompiledPart {
-    /// Given the log weight of each value group, the input chosen for each variable in the best world.
-    pub fn best(&self, logs: &[f64]) -> Option<Vec<usize>> {
-        let mut values: Vec<_> =
-            logs.iter().copied().chain(self.penalties.iter().map(|weight| -weight)).map(MaxSum).collect();
-        if self.arithmetic.evaluate(&mut values).0 == f64::NEG_INFINITY {
-            return None;
-        }
-        let heaviest = |terms: &[u32]| {
-            terms.iter().copied().max_by(|&a, &b| values[a as usize].0.total_cmp(&values[b as usize].0))
-        };
-        let mut chosen = self.arithmetic.trace(|terms| heaviest(terms).expect("a sum that is not zero has terms"));
-        chosen.retain(|&input| input < logs.len());
-        chosen.sort_unstable();
-        Some(chosen)
-    }
-}
-
-fn search(part: &Part, logs: &[f64]) -> Option<Vec<usize>> {
-    let Encoding { cnf, inputs, penalties } = Encoding::new(part).ok()?;
-    let mut weights = vec![0.0; 2 * cnf.variable_count()];
-    let mut first = 0;
-    for &size in &part.sizes {
-        // Shifted so that only a variable's best group gains by being chosen, and the search starts there.
-        let mut sorted = logs[first..first + size].to_vec();
-        sorted.sort_by(|left, right| right.total_cmp(left));
-        let shift = (sorted[0] + sorted[1.min(size - 1)]) / 2.0;
-        (first..first + size).for_each(|input| weights[inputs[input].index()] = logs[input] - shift);
-        first += size;
-    }
-    inputs[first..].iter().zip(penalties).for_each(|(lit, weight)| weights[(!*lit).index()] = weight);
-    let model = improve(&cnf, &weights, SEARCH_EFFORT).ok()??;
-    Some((0..first).filter(|&input| inputs[input].holds(&model)).collect())
 }

@@ -3,7 +3,7 @@
 //! Rules distort a bare distribution: under a hierarchy, a label with many descendants is in most
 //! worlds. A conditioned network that starts from these logits need not spend its training undoing that.
 
-use super::{Beliefs, Catalog, Entry, Query, posteriors};
+use super::{Beliefs, Entry, Query, posteriors};
 
 const ROUNDS: usize = 200;
 
@@ -14,7 +14,7 @@ const DAMPING: f64 = 0.2;
 const SMALLEST: f64 = 1e-12;
 
 /// Iterative proportional fitting, toward the distribution of `wanted`. The entries must share one layout.
-pub fn logits_for_marginals(catalog: &Catalog, entries: &[&Entry], wanted: &[f32]) -> Vec<f32> {
+pub fn logits_for_marginals(entries: &[&Entry], wanted: &[f32]) -> Vec<f32> {
     let layout = &entries[0].layout;
     let mut logits = wanted.to_vec();
     let target = Beliefs::from_flat(layout, wanted);
@@ -24,7 +24,7 @@ pub fn logits_for_marginals(catalog: &Catalog, entries: &[&Entry], wanted: &[f32
     let mut last_error = f64::INFINITY;
     for _ in 0..ROUNDS {
         let beliefs = Beliefs::from_flat(layout, &logits);
-        let found = posteriors(catalog, &entries.iter().map(|entry| Query::new(entry, &beliefs)).collect::<Vec<_>>());
+        let found = posteriors(&entries.iter().map(|entry| Query::new(entry, &beliefs)).collect::<Vec<_>>());
         let mean = |position: usize| {
             found.iter().map(|posterior| posterior.marginals[position]).sum::<f64>() / found.len() as f64
         };

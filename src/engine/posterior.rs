@@ -5,43 +5,24 @@
 //! placement is done again in log space.
 
 use std::cell::RefCell;
+use std::ops::Range;
 
-use rayon::prelude::*;
-
-use super::beliefs::Beliefs;
-use super::catalog::{Catalog, CompiledPart, Entry, PartId, Placement};
+use super::entry::{Placement, SharedPart};
+use super::query::Query;
 use crate::base::lanes::vectorised;
-use crate::compile::circuit::{Lanes, LogSum, Semiring};
+use crate::base::parallel;
+use crate::compile::circuit::{Arithmetic, Lanes, Semiring, Shares};
 
 const LANES: usize = 8;
-const SMALLEST_SAFE_Z: f64 = 1e-250;
+
+/// Only a learned weight below zero can make Z large.
+const SAFE_Z: Range<f64> = 1e-250..1e30;
 
 /// Circuit edges worth handing to another thread.
 const EDGES_PER_TASK: usize = 100_000;
 
-#[derive(Clone, Copy)]
-pub struct Query<'a> {
-    pub entry: &'a Entry,
-    pub beliefs: &'a Beliefs,
-    /// While weights are being learned, the current one of each rule. All queries of a batch share them.
-    pub weights: &'a [f64],
-}
-
-impl<'a> Query<'a> {
-    pub fn new(entry: &'a Entry, beliefs: &'a Beliefs) -> Self {
-        Self { entry, beliefs, weights: &[] }
-    }
-
-    /// The inputs of a placement's circuit.
-    pub(super) fn log_inputs(&self, catalog: &Catalog, placement: &Placement) -> Vec<LogSum> {
-        let mut inputs = vec![LogSum::zero(); catalog.part(placement.part).sizes.iter().sum()];
-        catalog.for_each_value(&self.entry.layout, placement, |value, input| {
-            inputs[input].add(&LogSum(self.beliefs.logs[value]))
-        });
-        inputs.extend(catalog.penalties(placement.part, self.weights).map(|weight| LogSum(-weight)));
-        inputs
-    }
-}
+/// A larger circuit takes one placement at a time, since its lanes would not fit in a core's cache.
+const MOST_VALUES_IN_LANES: usize = 1 << 20;
 
 #[derive(Clone, Debug)]
 pub struct Posterior {
@@ -56,32 +37,21 @@ pub struct Posterior {
     pub is_exact: bool,
 }
 
-/// Chooses among a catalog's parts.
-pub type PartFilter<'a> = &'a (dyn Fn(PartId) -> bool + Sync);
+pub type PartFilter<'a> = &'a (dyn Fn(&SharedPart) -> bool + Sync);
 
-pub fn posteriors(catalog: &Catalog, queries: &[Query]) -> Vec<Posterior> {
-    posteriors_under(catalog, queries, &|_| true)
+pub fn posteriors(queries: &[Query]) -> Vec<Posterior> {
+    posteriors_under(queries, &|_| true)
 }
 
 /// As if the examples had only the parts that are wanted.
-pub fn posteriors_under(catalog: &Catalog, queries: &[Query], is_wanted: PartFilter) -> Vec<Posterior> {
-    let edges: usize = queries.iter().map(|query| edge_count(catalog, query.entry)).sum();
+pub fn posteriors_under(queries: &[Query], is_wanted: PartFilter) -> Vec<Posterior> {
+    let edges: usize = queries.iter().filter_map(|query| query.entry.edge_count()).sum();
     let tasks = (edges / EDGES_PER_TASK).min(queries.len());
-    if tasks < 2 || rayon::current_num_threads() == 1 {
-        return on_this_thread(catalog, queries, is_wanted);
+    if tasks < 2 || parallel::thread_count() == 1 {
+        return on_this_thread(queries, is_wanted);
     }
-    let size = queries.len().div_ceil(tasks.min(rayon::current_num_threads()));
-    queries.par_chunks(size).flat_map_iter(|queries| on_this_thread(catalog, queries, is_wanted)).collect()
-}
-
-/// The work of evaluating an example's circuits.
-pub fn edge_count(catalog: &Catalog, entry: &Entry) -> usize {
-    entry
-        .placements
-        .iter()
-        .flat_map(|placement| catalog.compiled(placement.part))
-        .map(|part| part.arithmetic.edge_count())
-        .sum()
+    let chunks: Vec<_> = queries.chunks(queries.len().div_ceil(tasks.min(parallel::thread_count()))).collect();
+    parallel::map(&chunks, |queries| on_this_thread(queries, is_wanted)).into_iter().flatten().collect()
 }
 
 #[derive(Default)]
@@ -92,106 +62,106 @@ struct Scratch<const N: usize> {
 
 thread_local! {
     /// Kept between calls, since for one small example allocating would cost as much as the circuit.
-    static SCRATCH: RefCell<(Scratch<LANES>, Scratch<1>)> = RefCell::default();
+    static SCRATCH: RefCell<(Scratch<LANES>, Scratch<2>, Scratch<1>)> = RefCell::default();
 }
 
-fn on_this_thread(catalog: &Catalog, queries: &[Query], is_wanted: PartFilter) -> Vec<Posterior> {
-    let mut jobs: Vec<(usize, &Placement)> = Vec::new();
+/// A placement, with the place of its query.
+type Job<'a> = (usize, &'a Placement);
+
+fn on_this_thread(queries: &[Query], is_wanted: PartFilter) -> Vec<Posterior> {
+    let mut jobs: Vec<Job> = Vec::new();
     let mut start = |(index, query): (usize, &Query<'_>)| {
         let mut marginals = query.beliefs.probabilities.clone();
         let mut is_exact = true;
-        for placement in queries[index].entry.placements.iter().filter(|placement| is_wanted(placement.part)) {
-            if catalog.compiled(placement.part).is_err() {
+        for placement in queries[index].entry.placements.iter().filter(|placement| is_wanted(&placement.part)) {
+            if placement.part.circuit().is_none() {
                 is_exact = false;
                 continue;
             }
-            catalog.for_each_value(&query.entry.layout, placement, |value, _| marginals[value] = 0.0);
+            placement.for_each_value(&query.entry.layout, |value, _| marginals[value] = 0.0);
             jobs.push((index, placement));
         }
         Posterior { log_z: 0.0, marginals, breaches: vec![0.0; query.weights.len()], is_exact }
     };
-    let mut batch = Batch { catalog, queries, posteriors: queries.iter().enumerate().map(&mut start).collect() };
-    jobs.sort_by_key(|(_, placement)| placement.part);
-    SCRATCH.with_borrow_mut(|(wide, narrow)| {
-        for jobs in jobs.chunk_by(|(_, left), (_, right)| left.part == right.part).flat_map(|jobs| jobs.chunks(LANES)) {
-            let part = catalog.compiled(jobs[0].1.part).expect("only compiled parts have jobs");
-            if jobs.len() == 1 { batch.in_lanes(part, jobs, narrow) } else { batch.in_lanes(part, jobs, wide) }
+    let mut answers = Answers { queries, posteriors: queries.iter().enumerate().map(&mut start).collect() };
+    // Sorting by content keeps the order of each sum, and so its last bits, independent of what was seen before.
+    jobs.sort_by_key(|(_, placement)| placement.part.hash);
+    SCRATCH.with_borrow_mut(|(wide, double, single)| {
+        for jobs in jobs.chunk_by(|(_, left), (_, right)| left.part == right.part) {
+            let circuit = &jobs[0].1.part.circuit().expect("only compiled parts have jobs").arithmetic;
+            for jobs in jobs.chunks(if circuit.value_count() > MOST_VALUES_IN_LANES { 1 } else { LANES }) {
+                match jobs.len() {
+                    1 => answers.add(circuit, jobs, single),
+                    2 => answers.add(circuit, jobs, double),
+                    _ => answers.add(circuit, jobs, wide),
+                }
+            }
         }
     });
-    batch.posteriors
+    answers.posteriors
 }
 
-struct Batch<'a> {
-    catalog: &'a Catalog,
+struct Answers<'a> {
     queries: &'a [Query<'a>],
     posteriors: Vec<Posterior>,
 }
 
-impl Batch<'_> {
-    fn in_lanes<const N: usize>(
-        &mut self,
-        part: &CompiledPart,
-        jobs: &[(usize, &Placement)],
-        scratch: &mut Scratch<N>,
-    ) {
-        let Scratch { values, flows } = scratch;
-        let id = jobs[0].1.part;
+impl Answers<'_> {
+    fn add<const N: usize>(&mut self, circuit: &Arithmetic, jobs: &[Job], Scratch { values, flows }: &mut Scratch<N>) {
+        let part = &jobs[0].1.part;
+        let group_count = part.form.sizes.iter().sum();
         values.clear();
-        values.resize(part.arithmetic.input_count() - part.penalties.len(), Lanes::zero());
-        values.extend(self.catalog.penalties(id, self.queries[0].weights).map(|weight| Lanes([(-weight).exp(); N])));
+        values.resize(group_count, Lanes::zero());
+        values.extend(self.queries[0].penalties(part).map(|weight| Lanes([(-weight).exp(); N])));
         for (lane, &(index, placement)) in jobs.iter().enumerate() {
             let Query { entry, beliefs, .. } = self.queries[index];
-            self.catalog.for_each_value(&entry.layout, placement, |value, input| {
-                values[input].0[lane] += beliefs.probabilities[value]
-            });
+            placement
+                .for_each_value(&entry.layout, |value, input| values[input].0[lane] += beliefs.probabilities[value]);
         }
         let z = vectorised(
             #[inline(always)]
             || {
-                let z = part.arithmetic.evaluate(values);
-                part.arithmetic.flows(values, flows);
+                let z = circuit.evaluate(values);
+                circuit.flows(values, flows);
+                // A group's values share its flow in proportion to their probabilities.
+                flows[..group_count].iter_mut().zip(&*values).for_each(|(flow, &value)| *flow = flow.over(value));
                 z
             },
         );
-        for (lane, &(index, placement)) in jobs.iter().enumerate() {
+        for (lane, &job @ (index, placement)) in jobs.iter().enumerate() {
             let beliefs = self.queries[index].beliefs;
-            if z.0[lane] >= SMALLEST_SAFE_Z {
-                let share = |value: usize, input: usize| {
-                    beliefs.probabilities[value] / values[input].0[lane].max(f64::MIN_POSITIVE)
-                };
-                self.record(index, placement, z.0[lane].ln(), |input| flows[input].0[lane], share);
+            if SAFE_Z.contains(&z.0[lane]) {
+                let marginal = |value: usize, input: usize| beliefs.probabilities[value] * flows[input].0[lane];
+                self.record(job, z.0[lane].ln(), marginal, |input| flows[input].0[lane]);
                 continue;
             }
-            let mut values = self.queries[index].log_inputs(self.catalog, placement);
+            let mut values = self.queries[index].log_inputs(placement);
             let mut flows = Vec::new();
-            let log_z = part.arithmetic.evaluate(&mut values).0;
-            part.arithmetic.flows(&values, &mut flows);
-            let share = |value: usize, input: usize| (beliefs.logs[value] - values[input].0.max(f64::MIN)).exp();
-            self.record(index, placement, log_z, |input| flows[input].0.exp(), share);
+            let log_z = circuit.evaluate(&mut values).0;
+            circuit.flows(&values, &mut flows);
+            let marginal =
+                |value: usize, input: usize| (beliefs.logs[value] + flows[input].over(values[input]).0).exp();
+            self.record(job, log_z, marginal, |input| flows[input].0.exp());
         }
     }
 
-    /// `share` is the part that a value has of its group's probability.
+    /// `marginal` takes a value and its input, and `breach` the input of a penalty.
     #[inline(always)]
     fn record(
         &mut self,
-        index: usize,
-        placement: &Placement,
+        (index, placement): Job,
         log_z: f64,
-        flow: impl Fn(usize) -> f64,
-        share: impl Fn(usize, usize) -> f64,
+        marginal: impl Fn(usize, usize) -> f64,
+        breach: impl Fn(usize) -> f64,
     ) {
         let Posterior { log_z: total, marginals, breaches, .. } = &mut self.posteriors[index];
         *total += log_z;
-        self.catalog.for_each_value(&self.queries[index].entry.layout, placement, |value, input| {
-            marginals[value] += flow(input) * share(value, input)
-        });
+        let layout = &self.queries[index].entry.layout;
+        placement.for_each_value(layout, |value, input| marginals[value] += marginal(value, input));
         if !breaches.is_empty() {
-            let part = self.catalog.part(placement.part);
-            part.learned
-                .iter()
-                .zip(part.sizes.iter().sum()..)
-                .for_each(|(rule, input)| breaches[rule.index()] += flow(input));
+            let part = &placement.part.form;
+            let inputs = part.learned.iter().zip(part.sizes.iter().sum()..);
+            inputs.for_each(|(rule, input)| breaches[rule.index()] += breach(input));
         }
     }
 }

@@ -17,8 +17,9 @@ pub fn with_external_gradient<E>(
         inputs.iter().map(|input| (numbers(input.clone().cast(FloatDType::F32)), input.dims())).collect();
     let (value, gradients, count) = function(&arrays)?;
     let term = |(input, gradient): (&Tensor<2>, Vec<f32>)| {
+        // A masked logit is −∞, which would leave NaN.
         with_slopes(
-            input.clone(),
+            input.clone().mask_fill(input.clone().equal_elem(f32::NEG_INFINITY), 0.0),
             Tensor::from_data(TensorData::new(gradient, input.dims()), (&input.device(), input.dtype())),
         )
     };

@@ -8,6 +8,7 @@ use super::embedder::Embedder;
 use super::layers::{matrix, numbers};
 use super::mlp::Mlp;
 use crate::engine::Beliefs;
+use crate::engine::losses::Embedding;
 
 /// A log probability that stands for zero on a device, where infinities would turn into NaN.
 const IMPOSSIBLE: f32 = -1e30;
@@ -46,7 +47,7 @@ impl LogicLoss<'_> {
             LogicLoss::LogZ(circuits) => circuits.log_z(batch, logs.clone(), scales, weights),
             LogicLoss::Conditioned(circuits) => return conditioned(circuits, scale, weights, batch, logs, &terms),
             LogicLoss::Embedding(circuits, embedder) => sum([
-                embedder.loss(circuits.catalog, batch, logs.clone().exp()).map(|distance| distance * scale),
+                embedder.loss(batch, logs.clone().exp()).map(|distance| distance * scale),
                 circuits.log_z_under(batch, logs.clone(), scales, weights, &|part| !embedder.serves(part)),
             ]),
         };

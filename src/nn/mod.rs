@@ -11,11 +11,12 @@ mod features;
 #[cfg(feature = "kernels")]
 mod full_precision;
 mod fused;
-pub mod host_loss;
+mod host_loss;
 #[cfg(feature = "kernels")]
 mod launch;
 mod layers;
 mod learner;
+mod library;
 mod loss;
 mod mlp;
 mod mlp_file;
@@ -30,7 +31,6 @@ pub use batch::{Inputs, Sample};
 pub use burn::tensor::Tensor;
 pub use circuits::Circuits;
 pub use device::{Device, DeviceChoice};
-pub use external_gradient::with_external_gradient;
 pub use layers::VectorTable;
 pub use loss::LogicLoss;
 pub use mlp::{Architecture, Mlp};

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::batch::Batch;
-use crate::engine::{Beliefs, Catalog, Entry, Query, posteriors};
+use crate::engine::{Beliefs, Entry, Query, posteriors};
 
 const PEAK_RATE: f64 = 0.05;
 const MEMORY: f64 = 0.99;
@@ -19,7 +19,6 @@ const LIGHTEST: f64 = 0.001;
 
 /// The labelled examples, with their parts compiled so that each penalty can be traced to its rule.
 pub struct Evidence {
-    pub catalog: Catalog,
     /// By the number of the sample. None may keep a placement whose hard rules its labels break.
     pub entries: FxHashMap<usize, Arc<Entry>>,
 }
@@ -54,8 +53,8 @@ impl WeightLearner {
         let labelled: Vec<_> = labelled.collect();
         let queries = labelled
             .iter()
-            .flat_map(|(entry, free, given)| [*free, given].map(|beliefs| Query { entry, beliefs, weights }));
-        let posteriors = posteriors(&evidence.catalog, &queries.collect::<Vec<_>>());
+            .flat_map(|(entry, free, given)| [*free, given].map(|beliefs| Query::weighted(entry, beliefs, weights)));
+        let posteriors = posteriors(&queries.collect::<Vec<_>>());
         self.steps = self.steps.saturating_add(1);
         for (rule, (weight, square)) in self.weights.iter_mut().zip(&mut self.squares).enumerate() {
             let Some(weight) = weight else { continue };

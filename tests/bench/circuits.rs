@@ -3,10 +3,9 @@
 
 use std::time::Instant;
 
-use lensr::base::progress::Silent;
 use lensr::burn::tensor::{Tensor, TensorData};
 use lensr::data::NoEvidence;
-use lensr::engine::{Cut, Preparer};
+use lensr::engine::{Catalog, Division, Engine};
 use lensr::nn::{Circuits, Device, DeviceChoice, Inputs, Sample};
 use lensr::project::{Project, Request};
 use serde_json::json;
@@ -19,11 +18,12 @@ fn main() -> lensr::Result<()> {
     };
     rayon::ThreadPoolBuilder::new().num_threads(1).use_current_thread().build_global().unwrap();
     let project = Project::open(&Request { rules: path.into(), data: None, overrides: Vec::new() })?;
-    let mut preparer = Preparer::new(&project.program, Cut::Parts);
-    let (entry, ()) = preparer.ground(&[&NoEvidence], &Silent, |_, _| Ok(()))?.remove(0);
-    preparer.compile([(&NoEvidence, &*entry)].into_iter())?;
+    let engine = Engine::new(project.program);
+    let entry = engine.entry(&*engine.ground(&NoEvidence)?, Division::EXACT);
+    engine.solve([&entry]);
+    let catalog = Catalog::new([&entry]);
     let device = Device::choose(if cfg!(feature = "kernels") { DeviceChoice::Cuda } else { DeviceChoice::Cpu })?;
-    let (circuits, size) = (Circuits::new(&preparer.catalog, &device), entry.layout.logit_count());
+    let (circuits, size) = (Circuits::new(&catalog, &device), entry.layout.logit_count());
     let sample = Sample { number: 0, entry, inputs: Inputs::default(), labels: Vec::new() };
     for batch in batches.iter().map(|batch| batch.parse().unwrap()) {
         let numbers: Vec<_> = (0..batch * size).map(|at| 2.0 * (at as f32).sin()).collect();

@@ -49,9 +49,8 @@ fn main() -> lensr::Result<()> {
     .map(part)
     .collect();
     let placement = |Placement { part, variables, .. }: &Placement| {
-        let variables =
-            variables.iter().map(|&(row, partition)| (row.0, &training.catalog.partition(partition).groups));
-        json!([part.0, variables.collect::<Vec<_>>()])
+        let variables = variables.iter().map(|(row, partition)| (row.0, &partition.groups));
+        json!([training.catalog.index(part), variables.collect::<Vec<_>>()])
     };
     let sample = |Sample { entry, inputs, labels, .. }: &Sample| {
         json!({

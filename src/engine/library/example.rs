@@ -1,6 +1,6 @@
 //! Examples given as plain values, and what is kept of them once they are grounded.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
@@ -9,8 +9,8 @@ use crate::base::diagnostic::{Code, Diagnostic, Place, Result, closest, counted,
 use crate::data::scenes::{self, Scene, Vocabulary, box_fault};
 use crate::data::table::{Header, Kind, date, is_missing};
 use crate::data::{self, ColumnId, Labels, Lookup};
-use crate::engine::Entry;
-use crate::ground::Grounding;
+use crate::engine::Grounded;
+use crate::ground::{Label, Layout};
 
 /// More would have more values to predict than an example may, and listing their pairs could fill the memory.
 const MAX_OBJECTS_IN_ALL_PAIRS: u32 = 4000;
@@ -91,23 +91,28 @@ impl Object {
 }
 
 /// An example with the rules grounded on it. Keep it, and later epochs need not ground it again.
+#[derive(Clone)]
 pub struct Example {
-    /// The shelf of exact circuits of the rules that it belongs to.
+    /// Tells apart the rules that grounded it.
     pub(super) owner: u64,
-    pub(super) grounding: Grounding,
-    /// Its parts on each shelf that has been asked about it.
-    pub(super) entries: Mutex<Vec<(u64, Arc<Entry>)>>,
+    pub(crate) grounded: Arc<Grounded>,
+    /// Those that a record holds. A bad one is an error only if they are asked for.
+    pub(super) labels: Option<Result<Vec<Label>>>,
 }
 
 impl Example {
+    pub(crate) fn layout(&self) -> &Layout {
+        &self.grounded.grounding.layout
+    }
+
     /// The subject and object of each row of logits.
     pub fn pairs(&self) -> &[[u32; 2]] {
-        self.grounding.layout.pairs()
+        self.layout().pairs()
     }
 
     /// How many logits it has for each `predict`.
     pub fn logit_counts(&self) -> impl Iterator<Item = usize> {
-        self.grounding.layout.predicted().iter().map(|block| block.rows * block.width)
+        self.layout().predicted().iter().map(|block| block.rows * block.width)
     }
 }
 

@@ -1,11 +1,12 @@
-//! A model's outputs for a batch, checked against the examples.
+//! A model's outputs for a batch, and where each example's terms lie in them.
 
-use super::{Example, bad_input};
-use crate::base::diagnostic::{Result, counted, listed};
-use crate::engine::Beliefs;
-use crate::ground::Label;
+use std::borrow::Cow;
+
+use super::bad_input;
+use crate::base::diagnostic::Result;
+use crate::data::Values;
 use crate::ground::Layout;
-use crate::lang::program::{Predict, Program};
+use crate::lang::program::{PredictId, Program};
 
 pub trait Float: Copy + Default + Send + Sync + Into<f64> + 'static {
     fn from_f64(number: f64) -> Self;
@@ -24,137 +25,124 @@ impl Float for f64 {
 }
 
 /// The logits of one `predict`: for each example in turn, for each of its terms, one for each value.
-/// Scenes have the shape `[pairs of the whole batch, values]`, and rows `[examples, ...]`.
+///
+/// Rows have the shape `[examples, ...]`. Scenes and records have `[terms of the whole batch, values]`, or are
+/// padded to `[examples, an axis for each argument, values]`.
 #[derive(Clone, Copy, Debug)]
 pub struct Logits<'a, T> {
     pub(super) numbers: &'a [T],
     shape: &'a [usize],
+    pub(super) are_probabilities: bool,
 }
 
 impl<'a, T> Logits<'a, T> {
     pub fn new(numbers: &'a [T], shape: &'a [usize]) -> Self {
-        Self { numbers, shape }
-    }
-}
-
-/// Cuts a list for each `predict` into one for each example.
-pub(super) struct Batch<'a, T> {
-    pub layouts: Vec<&'a Layout>,
-    logits: &'a [Logits<'a, T>],
-    /// For each example and `predict`, how many terms come before.
-    terms_before: Vec<usize>,
-}
-
-impl<'a, T: Float> Batch<'a, T> {
-    pub fn new(program: &Program, examples: &[&'a Example], logits: &'a [Logits<'a, T>]) -> Result<Self> {
-        if logits.len() != program.predicts.len() {
-            let names = listed(program.predicts.iter().map(|predict| &predict.name), "and");
-            return Err(bad_input(format!(
-                "expected one array of logits for each of {names}, but got {}",
-                logits.len()
-            )));
-        }
-        let layouts: Vec<_> = examples.iter().map(|example| &example.grounding.layout).collect();
-        let (mut totals, mut terms_before) = (vec![0; logits.len()], Vec::with_capacity(layouts.len() * logits.len()));
-        for layout in &layouts {
-            terms_before.extend(&totals);
-            totals.iter_mut().zip(layout.predicted()).for_each(|(total, block)| *total += block.rows);
-        }
-        let rows = program.settings.scenes().is_none().then_some(examples.len());
-        for ((predict, logits), terms) in program.predicts.iter().zip(logits).zip(totals) {
-            check(predict, logits, terms, rows)?;
-        }
-        Ok(Self { layouts, logits, terms_before })
+        Self { numbers, shape, are_probabilities: false }
     }
 
-    /// The part of `all` that is an example's, where each term has `width` entries.
-    fn own<'b, U>(&self, example: usize, predict: usize, all: &'b [U], width: usize) -> &'b [U] {
-        let before = self.terms_before[example * self.logits.len() + predict];
-        &all[before * width..][..self.layouts[example].blocks()[predict].rows * width]
+    /// From probabilities, by which any gradient then is.
+    pub fn of_probabilities(numbers: &'a [T], shape: &'a [usize]) -> Self {
+        Self { numbers, shape, are_probabilities: true }
     }
 
-    pub fn beliefs(&self, example: usize) -> Beliefs {
-        let layout = self.layouts[example];
-        let logits = self.logits.iter().zip(layout.blocks()).enumerate();
-        Beliefs::new(
-            layout,
-            logits.map(|(predict, (logits, block))| self.own(example, predict, logits.numbers, block.width)),
-        )
-    }
-
-    /// A `one of` has the index of a value for each term, and any other 0 or 1 for each logit.
-    /// A negative label is unknown.
-    pub fn labels(&self, program: &Program, given: &[&[i64]]) -> Result<Vec<Vec<Label>>> {
-        let mut labels = vec![Vec::new(); self.layouts.len()];
-        if !given.is_empty() && given.len() != self.logits.len() {
-            return Err(bad_input(format!(
-                "expected {} of labels, but got {}",
-                counted(self.logits.len(), "array"),
-                given.len()
-            )));
-        }
-        for (index, (given, predict)) in given.iter().zip(&program.predicts).enumerate() {
-            let name = &predict.name;
-            let values = predict.values.len();
-            let (width, size, each) = if predict.is_one_of() { (1, values, "term") } else { (values, 2, "logit") };
-            let expected = self.logits[index].numbers.len() / values * width;
-            if given.len() != expected {
-                return Err(bad_input(format!(
-                    "expected {expected} labels of `{name}`, one for each {each}, but got {}",
-                    given.len()
-                )));
-            }
-            if let Some(label) = given.iter().find(|&&label| label >= size as i64) {
-                return Err(bad_input(format!(
-                    "expected labels of `{name}` below {size}, or negative if unknown, but got {label}"
-                )));
-            }
-            for (example, labels) in labels.iter_mut().enumerate() {
-                let block = &self.layouts[example].blocks()[index];
-                let known = self.own(example, index, given, width).iter().enumerate().filter(|(_, label)| **label >= 0);
-                labels.extend(known.map(|(at, &label)| (block.variable(at / width, at % width), label as u32)));
-            }
-        }
-        Ok(labels)
-    }
-}
-
-/// `rows` is the number of examples, unless they are scenes.
-fn check<T: Float>(
-    predict: &Predict,
-    &Logits { numbers, shape }: &Logits<T>,
-    terms: usize,
-    rows: Option<usize>,
-) -> Result<()> {
-    let name = &predict.name;
-    let width = predict.values.len();
-    let fits = numbers.len() == terms * width
-        && numbers.len() == shape.iter().product::<usize>()
-        && shape.last().is_some_and(|last| last % width == 0)
-        && rows.map_or(width == 1 || shape.last() == Some(&width), |rows| rows == 1 || shape[0] == rows);
-    if !fits {
-        let (expected, first) = match rows {
-            Some(rows) if terms > rows => (vec![rows, terms / rows, width], "examples, terms"),
-            Some(rows) => (vec![rows, width], "examples"),
-            None => (vec![terms, width], "terms of the whole batch"),
+    /// Where the terms of each example lie.
+    pub(super) fn locate(&self, program: &Program, id: PredictId, layouts: &[&Layout]) -> Result<Vec<Rows>> {
+        let predict = &program.predicts[id];
+        let width = predict.values.len();
+        let terms: usize = layouts.iter().map(|layout| layout.block(id).rows).sum();
+        let is_entity: Vec<_> = predict
+            .arguments
+            .iter()
+            .map(|&sort| matches!(program.sorts[sort].values, Values::Entities { .. }))
+            .collect();
+        let is_scenes = program.settings.scenes().is_some();
+        let has_entities = is_entity.contains(&true);
+        let padded = |shape: &[usize]| padded(shape, &is_entity, id, width, layouts).filter(|_| has_entities);
+        let ends_in_values = width == 1 || self.shape.last() == Some(&width);
+        let is_flat = self.numbers.len() == terms * width
+            && self.shape.last().is_some_and(|last| last % width == 0)
+            && match (is_scenes, has_entities) {
+                (true, _) => ends_in_values,
+                (false, true) => self.shape == [terms, width] || width == 1 && self.shape.len() == 1,
+                (false, false) => layouts.len() == 1 || self.shape[0] == layouts.len(),
+            };
+        let flat = || {
+            let sizes = layouts.iter().map(|layout| layout.block(id).rows);
+            sizes.scan(0, |next, size| Some(Rows::Run(std::mem::replace(next, *next + size), size))).collect()
         };
-        return Err(bad_input(format!(
-            "expected logits of `{name}` with the shape {expected:?} ({first}, values), but got {shape:?}"
-        )));
+        // One example may come without the axis of the batch.
+        let found = padded(self.shape).or_else(|| is_flat.then(flat)).or_else(|| padded(&[&[1], self.shape].concat()));
+        found.filter(|_| self.numbers.len() == self.shape.iter().product::<usize>()).ok_or_else(|| {
+            let count = layouts.len();
+            let expected = if has_entities || is_scenes {
+                let widest = |axis| layouts.iter().map(|layout| shape_of(layout, id)[axis]).max().unwrap_or(0);
+                let padded: Vec<_> =
+                    [count].into_iter().chain((0..is_entity.len()).map(widest)).chain([width]).collect();
+                format!("{:?} (terms of the whole batch, values), or padded to at least {padded:?}", [terms, width])
+            } else if terms > count {
+                format!("{:?} (examples, terms, values)", [count, terms / count, width])
+            } else {
+                format!("{:?} (examples, values)", [count, width])
+            };
+            bad_input(format!(
+                "expected logits of `{}` with the shape {expected}, but got {:?}",
+                predict.name, self.shape
+            ))
+        })
     }
-    // Without an early exit, this compiles to vector instructions.
-    if numbers.iter().fold(true, |all, &logit| all & logit.into().is_finite()) {
-        return Ok(());
+}
+
+fn shape_of(layout: &Layout, id: PredictId) -> Vec<usize> {
+    let all: Vec<_> = (0..layout.block(id).rows).map(|row| layout.arguments(id, row)).collect();
+    (0..2).map(|axis| all.iter().filter_map(|it| Some(*it.get(axis)? as usize + 1)).max().unwrap_or(0)).collect()
+}
+
+/// `None` unless `shape` has an axis for the examples, one for each argument that holds every example's, and one for
+/// the values, which a `bool` may leave out.
+fn padded(shape: &[usize], is_entity: &[bool], id: PredictId, width: usize, layouts: &[&Layout]) -> Option<Vec<Rows>> {
+    let (&count, rest) = shape.split_first()?;
+    let (axes, values) = rest.split_at_checked(is_entity.len())?;
+    (count == layouts.len() && (values == [width] || values.is_empty() && width == 1)).then_some(())?;
+    let rows = |(example, layout): (usize, &&Layout)| {
+        let sizes = &shape_of(layout, id)[..];
+        let fits = |axis: usize| sizes[axis] == axes[axis] || is_entity[axis] && sizes[axis] < axes[axis];
+        (0..axes.len()).all(fits).then_some(())?;
+        let terms = layout.block(id).rows;
+        if false && sizes[1..] == axes[1..] {
+            return Some(Rows::Run(example * axes.iter().product::<usize>(), terms));
+        }
+        let place = |row| {
+            layout.arguments(id, row).iter().zip(axes).fold(example, |place, (&at, size)| place * size + at as usize)
+        };
+        Some(Rows::Scattered((0..terms).map(place).collect()))
+    };
+    layouts.iter().enumerate().map(rows).collect()
+}
+
+/// The rows of an array that hold one example's terms.
+pub(super) enum Rows {
+    /// The first, and how many.
+    Run(usize, usize),
+    Scattered(Vec<usize>),
+}
+
+impl Rows {
+    pub fn gather<'a, U: Copy>(&self, all: &'a [U], width: usize) -> Cow<'a, [U]> {
+        match *self {
+            Self::Run(first, count) => all[first * width..][..count * width].into(),
+            Self::Scattered(ref rows) => rows.iter().flat_map(|row| &all[row * width..][..width]).copied().collect(),
+        }
     }
-    let (at, logit) = numbers
-        .iter()
-        .map(|&logit| logit.into())
-        .enumerate()
-        .find(|(_, logit)| !logit.is_finite())
-        .expect("one is not");
-    let value = &predict.values[at % width];
-    Err(bad_input(format!(
-        "expected finite logits of `{name}`, but that of `{value}` in term {} is {logit}",
-        at / width
-    )))
+
+    /// Takes the example's entries from the front of `own`, and puts them in their places.
+    pub fn scatter<U: Copy>(&self, own: &mut &[U], all: &mut [U], width: usize) {
+        let mut put = |first: usize, count: usize| {
+            let entries = own.split_off(..count * width).expect("each term has its entries");
+            all[first * width..][..entries.len()].copy_from_slice(entries);
+        };
+        match *self {
+            Self::Run(first, count) => put(first, count),
+            Self::Scattered(ref rows) => rows.iter().for_each(|&row| put(row, 1)),
+        }
+    }
 }

@@ -1,35 +1,21 @@
 //! A checked program that grounds examples and predicts under its rules.
 
 use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
-use rayon::prelude::*;
-
+use super::batch::Arrays;
 use super::example::{self, Row};
-use super::logits::Batch;
 use super::setup::{Evidence, Recipe};
-use super::shelf::Shelf;
 use super::{Cell, Example, Float, Logits, Object, Setup, bad_input};
-use crate::base::diagnostic::{Diagnostic, Result};
+use crate::base::diagnostic::{Diagnostic, Result, counted};
 use crate::base::source::read_text;
 use crate::data;
-use crate::engine::{Consistency, Query, posteriors};
-use crate::engine::{Cut, best_worlds, ground_consistently};
-use crate::ground::Grounder;
-use crate::lang::program::{Predict, Program, Terms};
+use crate::engine::{Beliefs, Cut, Division, Engine, Entry, Query};
+use crate::lang::program::{Predict, Program, Rule, RuleId, Terms};
 
 /// Version 2 only adds kinds of column, so both are read alike.
 const FORMAT_VERSION: u64 = 2;
-
-type Tools<'p> = (Grounder<'p>, Consistency<'p>);
-
-self_cell::self_cell!(
-    struct Planned {
-        owner: Program,
-        #[covariant]
-        dependent: Tools,
-    }
-);
 
 /// A checked program. It is cheap to clone and safe to share between threads, and it compiles
 /// each distinct circuit once.
@@ -49,25 +35,19 @@ self_cell::self_cell!(
 /// # Ok::<(), lensr::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct Rules(Arc<Shared>);
-
-struct Shared {
-    recipe: Recipe,
-    planned: Planned,
-    warnings: Vec<Diagnostic>,
-    exact: Arc<Shelf>,
-    only_example: OnceLock<Example>,
+pub struct Rules {
+    shared: Arc<Shared>,
+    /// By rule, if they replace the written ones.
+    weights: Option<Arc<[f64]>>,
 }
 
-/// Each list is for one `predict`.
-#[derive(Clone, Debug)]
-pub struct Prediction<T> {
-    /// The probabilities under the rules, laid out as the logits are.
-    pub marginals: Vec<Vec<T>>,
-    /// The most probable worlds: for a `one of` the index of each term's value, and otherwise 0 or 1 for each logit.
-    pub best: Vec<Vec<i64>>,
-    /// For each example, false if local search stood in for a circuit that is too large.
-    pub is_exact: Vec<bool>,
+struct Shared {
+    /// No other rules of this process have it.
+    id: u64,
+    recipe: Recipe,
+    engine: Engine,
+    warnings: Vec<Diagnostic>,
+    only_example: OnceLock<Example>,
 }
 
 impl Rules {
@@ -87,7 +67,7 @@ impl Rules {
 
     /// Text from which [`from_json`](Self::from_json) builds the same rules, with no files.
     pub fn to_json(&self) -> String {
-        serde_json::json!({ "format_version": FORMAT_VERSION, "rules": self.0.recipe }).to_string()
+        serde_json::json!({ "format_version": FORMAT_VERSION, "rules": self.shared.recipe }).to_string()
     }
 
     pub fn from_json(text: &str) -> Result<Self> {
@@ -105,24 +85,20 @@ impl Rules {
     fn from_recipe(mut recipe: Recipe) -> Result<Self> {
         let (program, warnings) = recipe.check()?;
         recipe.reduce(&program);
-        let planned = Planned::new(program, |program| (Grounder::new(program), Consistency::new(program)));
-        let rules = Self(Arc::new(Shared {
-            recipe,
-            planned,
-            warnings,
-            exact: Shelf::new(Cut::Parts).into(),
-            only_example: OnceLock::new(),
-        }));
+        static NEXT_ID: AtomicU64 = AtomicU64::new(0);
+        let id = NEXT_ID.fetch_add(1, Relaxed);
+        let shared = Shared { id, recipe, engine: Engine::new(program), warnings, only_example: OnceLock::new() };
+        let rules = Self { shared: shared.into(), weights: None };
         if rules.program().settings.scenes().is_none() && rules.program().rules.iter().all(|rule| rule.cells.is_empty())
         {
             let example = rules.row(&[])?;
-            rules.0.only_example.get_or_init(|| example);
+            rules.shared.only_example.get_or_init(|| example);
         }
         Ok(rules)
     }
 
     pub fn warnings(&self) -> &[Diagnostic] {
-        &self.0.warnings
+        &self.shared.warnings
     }
 
     /// What the model must give logits for, in order. Each has a `name` and its `values`.
@@ -132,7 +108,7 @@ impl Rules {
 
     /// If no rule reads any evidence, the example that stands for every row.
     pub fn only_example(&self) -> Option<&Example> {
-        self.0.only_example.get()
+        self.shared.only_example.get()
     }
 
     /// `pairs` are those that the model gives logits for. `None` means every ordered pair of
@@ -153,21 +129,23 @@ impl Rules {
         objects: &[Object],
         pairs: Option<&[[u32; 2]]>,
     ) -> Result<Example> {
-        let (Evidence::Scenes(names), Some(settings)) = (&self.0.recipe.evidence, self.program().settings.scenes())
+        let (Evidence::Scenes(names), Some(settings)) =
+            (&self.shared.recipe.evidence, self.program().settings.scenes())
         else {
             return Err(bad_input("these rules are about rows, so they cannot ground a scene".to_owned()));
         };
         if pairs.is_some() && settings.pairs == Terms::DistinctPairs {
             return Err(bad_input("under `pairs: all` every pair is predicted, so none may be listed".to_owned()));
         }
-        self.ground(&example::scene(number.to_string(), objects, pairs, names, self.0.recipe.boxes)?)
+        self.ground(&example::scene(number.to_string(), objects, pairs, names, self.shared.recipe.boxes)?)
     }
 
     pub(crate) fn numbered_row(&self, number: usize, cells: &[(&str, Cell)]) -> Result<Example> {
-        let (Evidence::Table(header) | Evidence::Columns(header)) = &self.0.recipe.evidence else {
+        let (Evidence::Table(header) | Evidence::Columns(header)) = &self.shared.recipe.evidence else {
             return Err(bad_input("these rules are about scenes, so they cannot ground a row".to_owned()));
         };
-        let row = Row::new(number.to_string(), cells, header, matches!(self.0.recipe.evidence, Evidence::Table(_)))?;
+        let row =
+            Row::new(number.to_string(), cells, header, matches!(self.shared.recipe.evidence, Evidence::Table(_)))?;
         for rule in &self.program().rules {
             if let Some(&cell) = rule.cells.iter().find(|&&cell| !row.has(cell)) {
                 return Err(bad_input(format!(
@@ -180,60 +158,79 @@ impl Rules {
     }
 
     fn ground(&self, example: &dyn data::Example) -> Result<Example> {
-        let (grounder, consistency) = self.0.planned.borrow_dependent();
-        let mut grounding = ground_consistently(grounder, Some(consistency), example)?;
-        grounding.instances.shrink_to_fit();
-        Ok(Example { owner: self.0.exact.id, grounding, entries: Default::default() })
+        Ok(Example { owner: self.shared.id, grounded: self.engine().ground(example)?, labels: None })
     }
 
-    /// The marginals and the best worlds of p(y | x, rules), given the bare model's logits.
-    pub fn predict<T: Float>(&self, examples: &[&Example], logits: &[Logits<T>]) -> Result<Prediction<T>> {
-        let batch = self.batch(examples, logits)?;
-        let entries = self.0.exact.entries(self.program(), examples);
-        let beliefs: Vec<_> = (0..examples.len()).into_par_iter().map(|example| batch.beliefs(example)).collect();
-        let queries: Vec<_> = entries.iter().zip(&beliefs).map(|(entry, beliefs)| Query::new(entry, beliefs)).collect();
-        let catalog = self.0.exact.catalog();
-        let worlds = best_worlds(self.program(), &catalog, &queries, |number| format!("example {number}"))?;
-        let mut prediction = Prediction {
-            marginals: vec![Vec::new(); logits.len()],
-            best: vec![Vec::new(); logits.len()],
-            is_exact: Vec::new(),
-        };
-        for ((layout, posterior), world) in batch.layouts.iter().zip(posteriors(&catalog, &queries)).zip(worlds) {
-            for (predict, block) in layout.predicted().iter().enumerate() {
-                let marginals =
-                    (0..block.rows * block.width).map(|at| posterior.marginals[block.position(0, at)].min(1.0));
-                prediction.marginals[predict].extend(marginals.map(T::from_f64));
-                prediction.best[predict].extend(
-                    world[block.first_variable..][..block.variable_count()].iter().map(|&value| i64::from(value)),
-                );
-            }
-            prediction.is_exact.push(posterior.is_exact);
+    /// The name and the written weight of each weighted rule.
+    pub fn weights(&self) -> Vec<(&str, f64)> {
+        self.weighted_rules().map(|(_, rule)| (&*rule.name, rule.weight)).collect()
+    }
+
+    /// The same rules and examples under other weights, in the order of [`weights`](Self::weights). Losses then also
+    /// give their derivatives by these. Changing them compiles nothing.
+    pub fn with_weights(&self, weights: &[f64]) -> Result<Self> {
+        let mut by_rule = vec![f64::INFINITY; self.program().rules.len()];
+        let expected = self.weighted_rules().count();
+        if weights.len() != expected {
+            let expected = counted(expected, "weight");
+            return Err(bad_input(format!(
+                "expected {expected}, one for each weighted rule, but got {}",
+                weights.len()
+            )));
         }
-        Ok(prediction)
+        for ((id, rule), &weight) in self.weighted_rules().zip(weights) {
+            if !weight.is_finite() {
+                return Err(bad_input(format!("expected a finite weight for `{}`, but got {weight}", rule.name)));
+            }
+            by_rule[id.index()] = weight;
+        }
+        Ok(Self { shared: self.shared.clone(), weights: Some(by_rule.into()) })
     }
 
-    pub(super) fn program(&self) -> &Program {
-        self.0.planned.borrow_owner()
+    pub(super) fn weighted_rules(&self) -> impl Iterator<Item = (RuleId, &Rule)> {
+        self.program().rule_ids().zip(&self.program().rules).filter(|(_, rule)| !rule.is_hard())
     }
 
-    pub(super) fn exact_shelf(&self) -> Arc<Shelf> {
-        self.0.exact.clone()
+    pub(crate) fn engine(&self) -> &Engine {
+        &self.shared.engine
     }
 
-    pub(super) fn require_own(&self, examples: &[&Example]) -> Result<()> {
-        match examples.iter().position(|example| example.owner != self.0.exact.id) {
+    pub(crate) fn program(&self) -> &Program {
+        self.engine().program()
+    }
+
+    pub(crate) fn division(&self, cut: Cut) -> Division {
+        Division { cut, is_for_learning: self.weights.is_some() }
+    }
+
+    pub(crate) fn entries(&self, examples: &[&Example], cut: Cut) -> Vec<Arc<Entry>> {
+        self.engine().entries(&examples.iter().map(|it| &*it.grounded).collect::<Vec<_>>(), self.division(cut))
+    }
+
+    pub(super) fn queries<'a>(&'a self, entries: &'a [Arc<Entry>], beliefs: &'a [Beliefs]) -> Vec<Query<'a>> {
+        let weights = self.weights.as_deref().unwrap_or_default();
+        entries.iter().zip(beliefs).map(|(entry, beliefs)| Query::weighted(entry, beliefs, weights)).collect()
+    }
+
+    pub(crate) fn require_own(&self, examples: &[&Example]) -> Result<()> {
+        match examples.iter().position(|example| example.owner != self.shared.id) {
             Some(number) => Err(bad_input(format!("example {number} was grounded by other rules"))),
             None => Ok(()),
         }
     }
 
-    pub(super) fn batch<'a, T: Float>(
-        &self,
+    pub(super) fn arrays<'a, T: Float>(
+        &'a self,
         examples: &[&'a Example],
         logits: &'a [Logits<T>],
-    ) -> Result<Batch<'a, T>> {
+    ) -> Result<Arrays<'a, T>> {
         self.require_own(examples)?;
-        Batch::new(self.program(), examples, logits)
+        Arrays::new(self.program(), examples, logits)
+    }
+
+    /// For each row of logits of each `predict`, the example that it belongs to.
+    #[cfg(feature = "python")]
+    pub(crate) fn owners<T: Float>(&self, examples: &[&Example], logits: &[Logits<T>]) -> Result<Vec<Vec<i64>>> {
+        Ok(self.arrays(examples, logits)?.owners())
     }
 }

@@ -15,7 +15,8 @@ use crate::engine::{Beliefs, Catalog, PartFilter, Query, posteriors_under};
 
 /// A catalog whose parts are all compiled, ready for one device.
 pub struct Circuits<'a> {
-    pub(super) catalog: &'a Catalog,
+    #[cfg_attr(not(feature = "kernels"), expect(dead_code))]
+    catalog: &'a Catalog,
     #[cfg(feature = "kernels")]
     resident: Option<resident::Resident>,
 }
@@ -50,14 +51,14 @@ impl<'a> Circuits<'a> {
         weights: &[f64],
         is_wanted: PartFilter,
     ) -> Option<Tensor<1>> {
-        let has_parts = |example: usize| batch.samples[example].entry.placements.iter().any(|it| is_wanted(it.part));
+        let has_parts = |example: usize| batch.samples[example].entry.placements.iter().any(|it| is_wanted(&it.part));
         let examples: Vec<_> = (0..scales.len()).filter(|&at| scales[at] != 0.0 && has_parts(at)).collect();
         examples.first()?;
         #[cfg(feature = "kernels")]
         if let Some(resident) = &self.resident {
             let placements =
                 |&example: &usize| batch.samples[example].entry.placements.iter().map(move |it| (example, it));
-            let wanted: Vec<_> = examples.iter().flat_map(placements).filter(|(_, it)| is_wanted(it.part)).collect();
+            let wanted: Vec<_> = examples.iter().flat_map(placements).filter(|(_, it)| is_wanted(&it.part)).collect();
             return Some(resident.log_z(self.catalog, batch, logs, &wanted, scales, weights));
         }
 
@@ -66,10 +67,10 @@ impl<'a> Circuits<'a> {
             Beliefs::from_logs(batch.ranges(example).flat_map(|range| &all[range]).map(|&log| log.into()).collect())
         };
         let beliefs: Vec<_> = examples.iter().map(own).collect();
-        let query = |(&example, beliefs): (&usize, _)| Query { entry: &batch.samples[example].entry, beliefs, weights };
+        let query = |(&example, beliefs): (&usize, _)| Query::weighted(&batch.samples[example].entry, beliefs, weights);
         let queries: Vec<_> = examples.iter().zip(&beliefs).map(query).collect();
         let (mut slopes, mut value) = (vec![0.0; batch.value_count], 0.0);
-        for (&example, posterior) in examples.iter().zip(posteriors_under(self.catalog, &queries, is_wanted)) {
+        for (&example, posterior) in examples.iter().zip(posteriors_under(&queries, is_wanted)) {
             value += scales[example] * posterior.log_z;
             for (position, marginal) in batch.ranges(example).flatten().zip(posterior.marginals) {
                 slopes[position] = (scales[example] * marginal) as f32;

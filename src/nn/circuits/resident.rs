@@ -20,7 +20,7 @@ impl Resident {
     pub fn upload(catalog: &Catalog, device: &Device) -> Self {
         let mut numbers = vec![0];
         let mut starts = Vec::new();
-        for part in catalog.part_ids().map(|id| catalog.compiled(id).expect("all parts are compiled")) {
+        for part in catalog.part_ids().map(|id| catalog.circuit(id)) {
             starts.push(numbers.len());
             append(&part.arithmetic, part.penalties.len(), &mut numbers);
         }
@@ -46,13 +46,13 @@ impl Resident {
         let mut scratch = 0;
         for &(example, placement) in placements {
             let entry = &batch.samples[example].entry;
-            let part = catalog.compiled(placement.part).expect("all parts are compiled");
-            catalog.for_each_value(&entry.layout, placement, |value, input| {
+            let part = placement.part.circuit().expect("all parts are compiled");
+            placement.for_each_value(&entry.layout, |value, input| {
                 members.push((groups + input, batch.locate(example, value).1, 1.0))
             });
-            jobs.extend([self.starts[placement.part.index()], first_group + groups, parameters.len(), scratch]);
+            jobs.extend([self.starts[catalog.index(&placement.part)], first_group + groups, parameters.len(), scratch]);
             parameters.push(scales[example] as f32);
-            parameters.extend(catalog.penalties(placement.part, weights).map(|weight| -weight as f32));
+            parameters.extend(placement.part.penalties(weights).map(|weight| -weight as f32));
             groups += part.arithmetic.input_count() - part.penalties.len();
             scratch += 2 * part.arithmetic.value_count();
         }

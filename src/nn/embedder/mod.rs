@@ -25,7 +25,8 @@ use crate::base::diagnostic::{Code, Diagnostic, Place, Result};
 use crate::base::progress::Progress;
 use crate::base::random::Stream;
 use crate::data::WordVectors;
-use crate::engine::{Catalog, Entry, PartId};
+use crate::engine::losses::Embedding;
+use crate::engine::{Catalog, Entry, PartId, SharedPart, Solver};
 use crate::ground::Part;
 use crate::lang::program::Program;
 use crate::lang::settings::EmbedderForm;
@@ -70,12 +71,15 @@ impl EmbedderJob<'_> {
     /// How often each part occurs in the samples.
     fn uses(&self) -> Vec<usize> {
         let mut uses = vec![0; self.catalog.part_ids().len()];
-        self.samples.iter().flat_map(|it| &it.entry.placements).for_each(|placement| uses[placement.part.index()] += 1);
+        self.samples
+            .iter()
+            .flat_map(|it| &it.entry.placements)
+            .for_each(|placement| uses[self.catalog.index(&placement.part)] += 1);
         uses
     }
 
     fn is_fuzzy(&self, part: PartId) -> bool {
-        self.catalog.compiled(part).is_ok_and(|compiled| compiled.is_fuzzy)
+        matches!(self.catalog.shared(part).solver(), Solver::Relaxed(_))
     }
 }
 
@@ -99,15 +103,11 @@ impl Embedder {
         };
         let ordered = gaps.iter().filter(|&&gap| gap > 0.0).count();
         let quality = Quality {
-            served: (!matches!(form, Form::Paper(_))).then(|| share(&|part| form.serves(part))),
+            served: (!matches!(form, Form::Paper(_))).then(|| share(&|part| form.serves(job.catalog.shared(part)))),
             fuzzy: share(&|part| job.is_fuzzy(part)),
             triplet_accuracy: (!gaps.is_empty()).then(|| ordered as f64 / gaps.len() as f64),
         };
         Ok(Some(Self { form, quality }))
-    }
-
-    pub fn serves(&self, part: PartId) -> bool {
-        self.form.serves(part)
     }
 
     /// Whether [`distance`](Self::distance) gives its loss. The paper's forms put each prediction through their network.
@@ -115,21 +115,26 @@ impl Embedder {
         !matches!(self.form, Form::Paper(_))
     }
 
-    /// The loss of one example's served parts. Adds to `slopes` its derivative by each log probability.
-    pub fn distance(&self, catalog: &Catalog, entry: &Entry, probabilities: &[f64], slopes: &mut [f64]) -> f64 {
-        match &self.form {
-            Form::Gated(frozen) => frozen.on_host.distance(catalog, entry, probabilities, slopes),
-            Form::Paper(_) | Form::Skipped => 0.0,
-        }
-    }
-
     /// The sum over the batch's served parts, if it has any.
-    pub(super) fn loss(&self, catalog: &Catalog, batch: &Batch, probabilities: Tensor<2>) -> Option<Tensor<1>> {
+    pub(super) fn loss(&self, batch: &Batch, probabilities: Tensor<2>) -> Option<Tensor<1>> {
         let has_parts = || batch.samples.iter().any(|sample| !sample.entry.placements.is_empty());
         match &self.form {
-            Form::Gated(frozen) => frozen.loss(catalog, batch, probabilities),
+            Form::Gated(frozen) => frozen.loss(batch, probabilities),
             Form::Paper(frozen) => has_parts().then(|| frozen.loss(batch, probabilities)),
             Form::Skipped => None,
+        }
+    }
+}
+
+impl Embedding for Embedder {
+    fn serves(&self, part: &SharedPart) -> bool {
+        self.form.serves(part)
+    }
+
+    fn distance(&self, entry: &Entry, probabilities: &[f64], slopes: &mut [f64]) -> f64 {
+        match &self.form {
+            Form::Gated(frozen) => frozen.on_host.distance(entry, probabilities, slopes),
+            Form::Paper(_) | Form::Skipped => 0.0,
         }
     }
 }
@@ -162,7 +167,7 @@ impl Form {
         })
     }
 
-    fn serves(&self, part: PartId) -> bool {
+    fn serves(&self, part: &SharedPart) -> bool {
         match self {
             Form::Gated(frozen) => frozen.on_host.row(part).is_some(),
             Form::Paper(_) => true,

@@ -101,11 +101,12 @@ pub fn train(job: EmbedderJob, paper: &PaperSettings, rng: &mut Rng) -> Result<(
 
 fn graph(EmbedderJob { program, catalog, samples, .. }: EmbedderJob, part: PartId, shape: Shape) -> Result<Arithmetic> {
     if shape == Shape::Ddnnf {
-        return Ok(catalog.compiled(part).expect("the embedder's parts are compiled").arithmetic.clone());
+        return Ok(catalog.circuit(part).arithmetic.clone());
     }
     clausal(catalog.part(part)).ok_or_else(|| {
         let mut placements = samples.iter().flat_map(|sample| &sample.entry.placements);
-        let rule = &program.rules[placements.find(|it| it.part == part).expect("each part has a sample").chief_rule];
+        let rule = &program.rules
+            [placements.find(|it| it.part == *catalog.shared(part)).expect("each part has a sample").chief_rule];
         let message = format!("an instance of the rule `{}` needs more than {MAX_CLAUSES} clauses", rule.name);
         Diagnostic::error(Code::Limit, &rule.span, message).help("set `embedder.graph` to `ddnnf`").into()
     })
@@ -146,8 +147,12 @@ impl TrainingSet<'_> {
     fn minibatch(&self, network: &Network, samples: &[&Sample], rng: &mut Rng) -> Option<(Tensor<2>, Tensor<1>)> {
         let mut triplets = Triplets::default();
         for sample in samples.sample(rng, EXAMPLES_A_STEP) {
-            let parts: Vec<_> =
-                sample.entry.placements.iter().map(|placement| &self.parts[placement.part.index()]).collect();
+            let parts: Vec<_> = sample
+                .entry
+                .placements
+                .iter()
+                .map(|placement| &self.parts[self.catalog.index(&placement.part)])
+                .collect();
             let mut worlds: Vec<_> = parts.iter().map(|part| part.cheapest(rng).clone()).collect();
             let spoil = |_| {
                 let at = rng.random_range(0..parts.len());
@@ -167,15 +172,16 @@ impl TrainingSet<'_> {
     fn add_formula(&self, sample: &Sample, graph: &mut Graph) {
         let mut roots = Vec::new();
         for placement in &sample.entry.placements {
-            let Worlds { part, compiled, .. } = self.parts[placement.part.index()];
+            let Worlds { part, compiled, .. } = self.parts[self.catalog.index(&placement.part)];
             let groups: Vec<_> = (0..)
                 .zip(&part.sizes)
                 .flat_map(|(variable, &size)| (0..size).map(move |group| (variable, group)))
                 .collect();
-            roots.push(graph.circuit(&self.graphs[placement.part.index()], |graph, input| match groups.get(input) {
-                Some(&(variable, group)) => self.add_leaf(sample, placement, variable, group, graph),
-                None => {
-                    graph.leaf([(self.lexicon.size - 1, -(-compiled.penalties[input - groups.len()]).exp_m1() as f32)])
+            roots.push(graph.circuit(&self.graphs[self.catalog.index(&placement.part)], |graph, input| {
+                match groups.get(input) {
+                    Some(&(variable, group)) => self.add_leaf(sample, placement, variable, group, graph),
+                    None => graph
+                        .leaf([(self.lexicon.size - 1, -(-compiled.penalties[input - groups.len()]).exp_m1() as f32)]),
                 }
             }));
         }
@@ -205,8 +211,8 @@ impl TrainingSet<'_> {
         group: usize,
         graph: &mut Graph,
     ) -> Node {
-        let (variable, partition) = placement.variables[variable];
-        let groups = &self.catalog.partition(partition).groups;
+        let (variable, ref partition) = placement.variables[variable];
+        let groups = &partition.groups;
         let values: Vec<_> = (0..groups.len()).filter(|&value| groups[value] as usize == group).collect();
         let words = values.iter().flat_map(|&value| self.lexicon.phrase(sample, variable, value));
         graph.leaf(words.map(|(word, sign)| (word, sign / values.len() as f32)))

@@ -34,7 +34,7 @@ impl<'a> Worlds<'a> {
 
     fn new(catalog: &'a Catalog, id: PartId, hard_cost: f64, rng: &mut Rng) -> Self {
         let part = catalog.part(id);
-        let compiled = catalog.compiled(id).expect("the embedder's parts are compiled");
+        let compiled = catalog.circuit(id);
         let firsts: Vec<_> = part.first_inputs().collect();
         let draw = |index: usize| {
             let noise = if index == 0 { 1e-9 } else { 2.0 };

@@ -148,7 +148,7 @@ impl Fused {
         shard.beliefs = samples.iter().zip(&rows).map(believe).collect();
         shard.losses.clear();
         let mut gradient = Vec::new();
-        for (at, Term { value, slopes }) in loss.terms(samples, &shard.beliefs).into_iter().enumerate() {
+        for (at, Term { value, slopes, .. }) in loss.terms(samples, &shard.beliefs).into_iter().enumerate() {
             shard.losses.push(value);
             for (block, head) in samples[at].entry.layout.blocks().iter().zip(&heads) {
                 gradient.clear();

@@ -10,8 +10,7 @@ use super::evaluate::summed_log_loss;
 use super::predict::Believed;
 use super::task::Task;
 use crate::base::diagnostic::Result;
-use crate::engine::{Beliefs, Query, posteriors};
-use crate::engine::{Cut, Preparer};
+use crate::engine::{Beliefs, Engine, Query, posteriors};
 use crate::lang::program::Program;
 use crate::nn::{Mlp, Sample};
 
@@ -61,18 +60,18 @@ impl Calibration {
 /// prediction, whatever the logic loss has cut them into.
 pub(super) struct HeldOut<'a> {
     program: &'a Program,
-    preparer: Preparer<'a>,
+    engine: Engine,
     samples: Vec<Sample>,
     beliefs: Vec<Beliefs>,
 }
 
 impl<'a> HeldOut<'a> {
     pub fn new(program: &'a Program) -> Self {
-        Self { program, preparer: Preparer::new(program, Cut::Parts), samples: Vec::new(), beliefs: Vec::new() }
+        Self { program, engine: Engine::for_checked_data(program.clone()), samples: Vec::new(), beliefs: Vec::new() }
     }
 
     pub fn add<T: Task>(&mut self, task: &T, mlp: &Mlp, examples: &[&T::Example]) -> Result<()> {
-        let Believed { samples, beliefs, .. } = Believed::new(task, mlp, examples, &mut self.preparer)?;
+        let Believed { samples, beliefs, .. } = Believed::new(task, mlp, examples, &self.engine)?;
         for (sample, example) in samples.into_iter().zip(examples) {
             self.samples.push(Sample { labels: T::labels(self.program, example, &sample.entry.layout), ..sample });
         }
@@ -85,7 +84,7 @@ impl<'a> HeldOut<'a> {
     }
 
     /// Maximises the posterior of the two numbers, where each label's likelihood is its marginal under the rules.
-    pub fn fit(mut self) -> Calibration {
+    pub fn fit(self) -> Calibration {
         let [alone] = minimise([0.0], |[log_temperature]| self.cost_alone(log_temperature));
         // Far above the best strength, every marginal is saturated and the cost is flat, so a start is found first.
         let halvings = (0..).map(|times| 0.5_f64.powi(times)).take_while(|&strength| strength >= WEAKEST);
@@ -106,14 +105,18 @@ impl<'a> HeldOut<'a> {
         self.log_loss(beliefs.iter().map(|own| &own.probabilities)) + temperature_prior(log_temperature)
     }
 
-    fn cost(&mut self, log_temperature: f64, strength: f64) -> f64 {
+    fn cost(&self, log_temperature: f64, strength: f64) -> f64 {
         if strength < WEAKEST {
             return f64::INFINITY;
         }
-        self.preparer.catalog.strength = Some(strength);
         let beliefs = self.tempered(log_temperature);
-        let queries: Vec<_> = self.samples.iter().zip(&beliefs).map(|(it, own)| Query::new(&it.entry, own)).collect();
-        self.log_loss(posteriors(&self.preparer.catalog, &queries).iter().map(|posterior| &posterior.marginals))
+        let queries: Vec<_> = self
+            .samples
+            .iter()
+            .zip(&beliefs)
+            .map(|(it, own)| Query { strength, ..Query::new(&it.entry, own) })
+            .collect();
+        self.log_loss(posteriors(&queries).iter().map(|posterior| &posterior.marginals))
             + temperature_prior(log_temperature)
             + normal_prior(strength - 1.0, STRENGTH_SPREAD)
     }

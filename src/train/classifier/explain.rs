@@ -6,9 +6,8 @@ use super::model::{Conclusion, Model};
 use super::task::Task;
 use crate::base::diagnostic::Result;
 use crate::base::progress::Silent;
-use crate::engine::Cut;
-use crate::engine::{Catalog, Query, posteriors};
-use crate::ground::{Grounding, Instance, WorldVar};
+use crate::engine::{Division, Engine, Query, posteriors};
+use crate::ground::{Instance, WorldVar};
 use crate::lang::program::{PredictId, RuleId, Terms};
 
 /// A rule that moves no probability by this much is not worth listing, unless it is broken.
@@ -92,9 +91,9 @@ impl<T: Task> Model<T> {
             }
         };
         let terms = program.predict_ids().flat_map(|id| (0..layout.block(id).rows).map(move |row| (id, row)));
-        let mut catalog = Catalog::default();
+        let engine = Engine::new(self.calibration.apply(program));
         let by_rule = outcome.grounding.instances.chunk_by(|left, right| left.rule == right.rule);
-        let mut rules: Vec<_> = by_rule.map(|instances| self.effect(outcome, instances, bare, &mut catalog)).collect();
+        let mut rules: Vec<_> = by_rule.map(|instances| self.effect(outcome, instances, bare, &engine)).collect();
         let size = |rule: &RuleEffect| rule.shift.as_ref().map_or(0.0, |shift| (shift.with - shift.without).abs());
         rules.retain(|rule| rule.shift.is_some() || !rule.broken.is_empty());
         rules.sort_by(|left, right| size(right).total_cmp(&size(left)));
@@ -113,7 +112,7 @@ impl<T: Task> Model<T> {
         outcome: &Conclusion<T::Example>,
         instances: &[Instance],
         bare: &[u32],
-        catalog: &mut Catalog,
+        engine: &Engine,
     ) -> RuleEffect {
         let rule = &self.program.rules[instances[0].rule];
         let breach = |Instance { prop, .. }: &Instance| {
@@ -132,22 +131,19 @@ impl<T: Task> Model<T> {
             file: rule.span.source.name.clone(),
             line: rule.span.line_and_column().0,
             source: rule.source.text().to_owned(),
-            shift: self.largest_shift(outcome, instances[0].rule, catalog),
+            shift: self.largest_shift(outcome, instances[0].rule, engine),
             broken: instances.iter().filter_map(breach).collect(),
         }
     }
 
-    fn largest_shift(&self, outcome: &Conclusion<T::Example>, rule: RuleId, catalog: &mut Catalog) -> Option<Shift> {
+    fn largest_shift(&self, outcome: &Conclusion<T::Example>, rule: RuleId, engine: &Engine) -> Option<Shift> {
         let layout = &outcome.grounding.layout;
         let with = &outcome.posterior.marginals;
         outcome.posterior.is_exact.then_some(())?;
-        let instances = outcome.grounding.instances.iter().filter(|instance| instance.rule != rule).cloned().collect();
-        let others = Grounding { layout: layout.clone(), instances, refutations: Vec::new() };
-        let entry =
-            catalog.add(layout.clone(), Cut::Parts.apply(&self.calibration.apply(&self.program), &others, false));
-        catalog.compile(self.program.settings.train.budget());
-        let without =
-            posteriors(catalog, &[Query::new(&entry, outcome.tempered)]).pop().filter(|it| it.is_exact)?.marginals;
+        let others = outcome.grounding.instances.iter().filter(|instance| instance.rule != rule);
+        let entry = engine.divide(layout, others, Division::EXACT).into();
+        engine.solve([&entry]);
+        let without = posteriors(&[Query::new(&entry, outcome.tempered)]).pop().filter(|it| it.is_exact)?.marginals;
         let size = |position: usize| (with[position] - without[position]).abs();
         let position = layout
             .logit_positions()

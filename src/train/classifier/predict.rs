@@ -8,11 +8,10 @@ use super::calibration::Calibration;
 use super::model::{Conclusion, Model};
 use super::task::Task;
 use crate::base::diagnostic::{Code, Diagnostic, Error, Place, Result};
-use crate::base::progress::{Progress, Silent};
+use crate::base::parallel::first_error;
+use crate::base::progress::Progress;
 use crate::data::Example;
-use crate::engine::{Beliefs, Consistency, Posterior, Query, World, posteriors};
-use crate::engine::{Cut, Preparer, best_worlds};
-use crate::ground::Grounding;
+use crate::engine::{Beliefs, Division, Engine, Grounded, Posterior, Query, World, best_worlds, posteriors};
 use crate::lang::program::Program;
 use crate::nn::{Mlp, Sample};
 
@@ -37,25 +36,26 @@ type Attempt<'a, T, E> = std::result::Result<T, Failure<'a, E>>;
 pub(super) struct Believed {
     /// Without labels.
     pub samples: Vec<Sample>,
-    pub groundings: Vec<Arc<Grounding>>,
+    pub grounded: Vec<Arc<Grounded>>,
     pub beliefs: Vec<Beliefs>,
 }
 
 impl Believed {
-    pub fn new<T: Task>(task: &T, mlp: &Mlp, examples: &[&T::Example], preparer: &mut Preparer) -> Result<Self> {
-        let prepared = preparer.ground(examples, &Silent, |example, grounding| {
-            Ok((task.inputs(example, &grounding.layout)?, grounding.clone()))
-        })?;
-        preparer.compile_what_fits();
-        let sample =
-            |(number, (entry, (inputs, grounding)))| (Sample { number, entry, inputs, labels: Vec::new() }, grounding);
-        let (samples, groundings): (Vec<_>, Vec<_>) = prepared.into_iter().enumerate().map(sample).unzip();
+    pub fn new<T: Task>(task: &T, mlp: &Mlp, examples: &[&T::Example], engine: &Engine) -> Result<Self> {
+        let prepare = |&(number, example): &(usize, &T::Example)| {
+            let grounded = engine.ground(example)?;
+            let entry = engine.entry(&grounded, Division::EXACT);
+            Ok((Sample { number, inputs: task.inputs(example, &entry.layout)?, entry, labels: Vec::new() }, grounded))
+        };
+        let numbered: Vec<_> = examples.iter().copied().enumerate().collect();
+        let (samples, grounded): (Vec<_>, Vec<_>) = first_error(&numbered, prepare)?.into_iter().unzip();
+        engine.solve(samples.iter().map(|sample| &sample.entry));
         let beliefs = mlp.beliefs(&samples.iter().collect::<Vec<_>>());
         if beliefs.iter().flat_map(|beliefs| &beliefs.logs).any(|log| !log.is_finite()) {
             let diverged = Diagnostic::error(Code::Diverged, Place::Nowhere, "the network's outputs are not finite");
             return Err(diverged.help("train it again with a lower `train.rate`").into());
         }
-        Ok(Self { samples, groundings, beliefs })
+        Ok(Self { samples, grounded, beliefs })
     }
 }
 
@@ -80,15 +80,14 @@ impl<T: Task> Model<T> {
         let calibration = if is_raw { Calibration::NONE } else { self.calibration };
         let mut program: Program = calibration.apply(&self.program);
         program.rules.retain(|_| !is_raw);
-        let mut preparer = Preparer::new(&program, Cut::Parts);
-        preparer.consistency = Some(Consistency::new(&program));
+        let engine = &Engine::new(program);
         progress.begin("predicting", examples.len());
         // Visiting takes one thread, so the others go on with the next chunk.
         let mut current = Vec::new();
         for chunk in examples.chunks(CHUNK).chain([&[][..]]) {
             let mut next = Vec::new();
             rayon::in_place_scope(|scope| {
-                scope.spawn(|_| self.conclude_around_failures(chunk, calibration, &mut preparer, &mut next));
+                scope.spawn(|_| self.conclude_around_failures(chunk, calibration, engine, &mut next));
                 current.into_iter().try_for_each(|attempt: Attempt<Concluded<_>, _>| match attempt {
                     Ok(concluded) => concluded.outcomes().try_for_each(|outcome| visit(Ok(outcome))),
                     Err(failure) if failure.error.is_divergence() => Err(failure.error),
@@ -106,17 +105,17 @@ impl<T: Task> Model<T> {
         &self,
         examples: &'a [&'a T::Example],
         calibration: Calibration,
-        preparer: &mut Preparer,
+        engine: &Engine,
         attempts: &mut Vec<Attempt<'a, Concluded<'a, T::Example>, T::Example>>,
     ) {
-        match self.conclude(examples, calibration, preparer) {
+        match self.conclude(examples, calibration, engine) {
             Ok(concluded) => attempts.push(Ok(concluded)),
             Err(error) if examples.len() == 1 || error.is_divergence() => {
                 attempts.push(Err(Failure { example: examples[0], error }))
             }
             Err(_) => {
                 for half in examples.chunks(examples.len().div_ceil(2)) {
-                    self.conclude_around_failures(half, calibration, preparer, attempts);
+                    self.conclude_around_failures(half, calibration, engine, attempts);
                 }
             }
         }
@@ -126,11 +125,11 @@ impl<T: Task> Model<T> {
         &self,
         examples: &'a [&'a T::Example],
         calibration: Calibration,
-        preparer: &mut Preparer,
+        engine: &Engine,
     ) -> Result<Concluded<'a, T::Example>> {
-        let program = preparer.grounder.program;
+        let program = engine.program();
         examples.iter().try_for_each(|example| self.task.check(program, example))?;
-        let believed = Believed::new(&self.task, &self.mlp, examples, preparer)?;
+        let believed = Believed::new(&self.task, &self.mlp, examples, engine)?;
         let temper =
             |(sample, beliefs): (&Sample, &Beliefs)| beliefs.tempered(&sample.entry.layout, calibration.temperature);
         let tempered: Vec<_> = believed.samples.par_iter().zip(&believed.beliefs).map(temper).collect();
@@ -140,8 +139,8 @@ impl<T: Task> Model<T> {
             .zip(&tempered)
             .map(|(sample, beliefs)| Query::new(&sample.entry, beliefs))
             .collect();
-        let posteriors = posteriors(&preparer.catalog, &queries);
-        let worlds = best_worlds(program, &preparer.catalog, &queries, |at| examples[at].describe())?;
+        let posteriors = posteriors(&queries);
+        let worlds = best_worlds(program, &queries, |at| examples[at].describe())?;
         Ok(Concluded { examples, believed, tempered, posteriors, worlds })
     }
 }
@@ -150,7 +149,7 @@ impl<E> Concluded<'_, E> {
     fn outcomes(&self) -> impl Iterator<Item = Conclusion<'_, E>> {
         self.examples.iter().enumerate().map(|(at, &example)| Conclusion {
             example,
-            grounding: &self.believed.groundings[at],
+            grounding: &self.believed.grounded[at].grounding,
             beliefs: &self.believed.beliefs[at],
             tempered: &self.tempered[at],
             posterior: &self.posteriors[at],

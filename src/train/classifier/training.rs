@@ -1,17 +1,21 @@
 //! A project's training examples, grounded and compiled for its logic loss.
 
+use std::sync::Arc;
+
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
 use super::calibration::{Calibration, HeldOut};
 use super::task::Task;
 use crate::base::diagnostic::{Code, Diagnostic, Place, Result, counted};
+use crate::base::parallel::first_error;
 use crate::base::progress::{Progress, Silent};
 use crate::base::stopwatch::Stopwatch;
+use crate::data::Example;
 use crate::dataset::Dataset;
 use crate::dataset::split::Split;
-use crate::engine::{Catalog, Query, drop_impossible, logits_for_marginals, posteriors};
-use crate::engine::{Cut, Preparer};
+use crate::engine::losses::drop_impossible;
+use crate::engine::{Catalog, Cut, Division, Engine, Entry, Query, logits_for_marginals, posteriors};
 use crate::lang::program::Program;
 use crate::lang::settings::{EmbedderForm, Logic, MlpModel, MlpSettings};
 use crate::nn::embedder::{Embedder, EmbedderJob, Quality};
@@ -76,13 +80,17 @@ impl<'a, T: Task> Training<'a, T> {
         };
         let thinned = T::thin(program, &examples, &split);
         let grounded: Vec<_> = thinned.as_ref().map_or(examples.clone(), |(_, thinned)| thinned.iter().collect());
-        let mut preparer = Preparer::new(thinned.as_ref().map_or(program, |(listed, _)| listed), cut);
-        preparer.is_for_learning = settings.train.learn_weights && settings.train.logic != Logic::Embedding;
+        let engine = Engine::for_checked_data(thinned.as_ref().map_or(program, |(listed, _)| listed).clone());
+        let is_for_learning = settings.train.learn_weights && settings.train.logic != Logic::Embedding;
+        let division = Division { cut, is_for_learning };
         progress.begin("grounding", examples.len());
-        let prepared = preparer.ground(&grounded, progress, |example, grounding| {
+        let prepared = first_error(&grounded, |&example| {
+            let grounded = engine.ground(example)?;
+            let grounding = &grounded.grounding;
             let labels = T::labels(program, example, &grounding.layout);
-            let broken = grounding.broken_by_labels(&labels).count();
-            Ok((task.inputs(example, &grounding.layout)?, labels, [grounding.instances.len(), broken]))
+            let counts = [grounding.instances.len(), grounding.broken_by_labels(&labels).count()];
+            progress.advance(1);
+            Ok((engine.entry(&grounded, division), (task.inputs(example, &grounding.layout)?, labels, counts)))
         })?;
         let sample = |(number, (entry, (inputs, labels, counts)))| (Sample { number, entry, inputs, labels }, counts);
         let (mut samples, counts): (Vec<_>, Vec<[usize; 2]>) = prepared.into_iter().enumerate().map(sample).unzip();
@@ -100,10 +108,12 @@ impl<'a, T: Task> Training<'a, T> {
         );
         stopwatch.lap("ground");
         progress.begin("compiling", 1);
-        preparer.compile(examples.iter().copied().zip(samples.iter().map(|sample| &*sample.entry)))?;
+        let entries: Vec<_> = samples.iter().map(|sample| sample.entry.clone()).collect();
+        require_circuits(&engine, &entries, &examples, is_for_learning)?;
+        let catalog = Catalog::new(&entries);
         if settings.train.logic == Logic::Conditioned {
             let learners = samples.par_iter_mut().filter(|sample| !sample.labels.is_empty());
-            learners.for_each(|sample| drop_impossible(&preparer.catalog, &mut sample.entry, &sample.labels));
+            learners.for_each(|sample| drop_impossible(&mut sample.entry, &sample.labels));
         }
         stopwatch.lap("compile");
 
@@ -118,7 +128,6 @@ impl<'a, T: Task> Training<'a, T> {
             T::NOUN
         ));
         progress.note(&format!("the training labels break {broken} of their {}", counted(instances, "rule instance")));
-        let catalog = preparer.catalog;
         Ok(Self { program, data, model, task, examples, samples, catalog, split, thinned })
     }
 
@@ -168,7 +177,7 @@ impl<'a, T: Task> Training<'a, T> {
             let entries: Vec<_> =
                 self.split.labelled.iter().take(PRIOR_EXAMPLES).map(|&number| &*self.samples[number].entry).collect();
             let is_conditioned = self.program.settings.train.logic == Logic::Conditioned;
-            mlp.set_prior(if is_conditioned { logits_for_marginals(&self.catalog, &entries, &logits) } else { logits });
+            mlp.set_prior(if is_conditioned { logits_for_marginals(&entries, &logits) } else { logits });
         }
         Ok(mlp)
     }
@@ -305,9 +314,9 @@ impl<'a, T: Task> Training<'a, T> {
             let queries: Vec<_> = samples
                 .iter()
                 .zip(&beliefs)
-                .map(|(sample, beliefs)| Query { entry: &sample.entry, beliefs, weights })
+                .map(|(sample, beliefs)| Query::weighted(&sample.entry, beliefs, weights))
                 .collect();
-            posteriors(&self.catalog, &queries).into_iter().map(|posterior| posterior.marginals).collect()
+            posteriors(&queries).into_iter().map(|posterior| posterior.marginals).collect()
         } else {
             beliefs.into_iter().map(|beliefs| beliefs.probabilities).collect()
         };
@@ -321,21 +330,17 @@ impl<'a, T: Task> Training<'a, T> {
 
     /// The labelled examples as whole parts, whatever the logic loss has cut them into.
     fn evidence(&self) -> Result<Evidence> {
-        let mut preparer = Preparer::new(self.thinned.as_ref().map_or(self.program, |(listed, _)| listed), Cut::Parts);
-        preparer.is_for_learning = true;
+        let engine = Engine::for_checked_data(self.thinned.as_ref().map_or(self.program, |(listed, _)| listed).clone());
         let numbers = self.split.with_labels();
         let example =
             |&number: &usize| self.thinned.as_ref().map_or(self.examples[number], |(_, thinned)| &thinned[number]);
         let examples: Vec<_> = numbers.iter().map(example).collect();
-        let entries = preparer.ground(&examples, &Silent, |_, _| Ok(()))?;
-        preparer.compile(examples.iter().copied().zip(entries.iter().map(|(entry, ())| &**entry)))?;
-        let entries = numbers.par_iter().zip(entries).map(|(&number, (mut entry, ()))| {
-            (number, {
-                drop_impossible(&preparer.catalog, &mut entry, &self.samples[number].labels);
-                entry
-            })
-        });
-        Ok(Evidence { entries: entries.collect(), catalog: preparer.catalog })
+        let division = Division { cut: Cut::Parts, is_for_learning: true };
+        let mut entries = first_error(&examples, |&example| Ok(engine.entry(&*engine.ground(example)?, division)))?;
+        require_circuits(&engine, &entries, &examples, true)?;
+        let labelled = entries.par_iter_mut().zip(&numbers);
+        labelled.for_each(|(entry, &number)| drop_impossible(entry, &self.samples[number].labels));
+        Ok(Evidence { entries: numbers.into_iter().zip(entries).collect() })
     }
 
     /// The examples to report results on, and their name.
@@ -354,6 +359,16 @@ impl<'a, T: Task> Training<'a, T> {
     fn examples_at(&self, numbers: &[usize]) -> Vec<&'a T::Example> {
         numbers.iter().map(|&number| self.examples[number]).collect()
     }
+}
+
+fn require_circuits(
+    engine: &Engine,
+    entries: &[Arc<Entry>],
+    examples: &[&impl Example],
+    is_for_learning: bool,
+) -> Result<()> {
+    let first_step = if is_for_learning { "turn off `learn_weights` and " } else { "" };
+    engine.require_circuits(entries, |at| examples[at].describe(), &format!("{first_step}train with `--logic fuzzy`"))
 }
 
 fn embedder_note(Quality { served, fuzzy, triplet_accuracy }: Quality) -> String {

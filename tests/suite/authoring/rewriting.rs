@@ -1,8 +1,7 @@
 //! The wording of a hard rule, or of the body of a weighted one, changes neither Z nor a prediction.
 
-use lensr::base::progress::Silent;
 use lensr::engine::{Beliefs, Query, best_world, posteriors};
-use lensr::engine::{Cut, Preparer};
+use lensr::engine::{Division, Engine};
 use rand::{RngExt, SeedableRng};
 
 use crate::support::{Folder, scenes};
@@ -37,15 +36,15 @@ const BODIES: [&[&str]; 3] = [
 /// ln Z followed by the marginals, and the best world, under fixed random logits.
 fn answers(rule: &str) -> (Vec<f64>, Vec<u32>) {
     let project = Folder::with(&[("rules.lensr", &format!("{HEAD}{rule}")), ("train.jsonl", SCENE)]).project(&[]);
-    let mut preparer = Preparer::new(&project.program, Cut::Parts);
-    let (entry, ()) = preparer.ground(&[&scenes(&project).train[0]], &Silent, |_, _| Ok(())).unwrap().remove(0);
-    preparer.compile_what_fits();
+    let engine = Engine::new(project.program.clone());
+    let entry = engine.entry(&engine.ground(&scenes(&project).train[0]).unwrap(), Division::EXACT);
+    engine.solve([&entry]);
     let mut rng = rand_pcg::Pcg64Mcg::seed_from_u64(1);
     let logits: Vec<f64> = (0..entry.layout.logit_count()).map(|_| rng.random_range(-3.0..3.0)).collect();
     let beliefs = Beliefs::new(&entry.layout, [logits.as_slice()]);
     let query = Query::new(&entry, &beliefs);
-    let posterior = posteriors(&preparer.catalog, &[query]).remove(0);
-    ([vec![posterior.log_z], posterior.marginals].concat(), best_world(&preparer.catalog, query).unwrap())
+    let posterior = posteriors(&[query]).remove(0);
+    ([vec![posterior.log_z], posterior.marginals].concat(), best_world(query).unwrap())
 }
 
 #[test]

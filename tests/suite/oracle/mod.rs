@@ -4,15 +4,16 @@ mod empty_cells;
 mod generate;
 mod interpret;
 
+use std::sync::Arc;
+
 use generate::{CLASSES, Case, PREDICATES};
 use lensr::base::diagnostic::Code;
 use lensr::base::progress::Silent;
 use lensr::compile::circuit::verify;
 use lensr::compile::{Budget, compile};
 use lensr::data::NoEvidence;
-use lensr::engine::{Beliefs, Catalog, Encoding, Entry, Query, best_world, posteriors, sample_world};
-use lensr::engine::{Cut, Preparer};
-use lensr::ground::{Grounder, Grounding, constraints, independent, occurrence};
+use lensr::engine::{Beliefs, Cut, Division, Encoding, Engine, Entry, Query, best_world, posteriors, sample_world};
+use lensr::ground::Grounding;
 use lensr::project::Project;
 use lensr::tools::compile::CompileJob;
 use proptest::prelude::*;
@@ -30,13 +31,15 @@ fn folder(case: &Case) -> Folder {
     ])
 }
 
-fn prepare(project: &Project, budget: Budget) -> (Grounding, Catalog, Entry) {
-    let grounding = Grounder::new(&project.program).ground(&scenes(project).train[0]).unwrap();
-    let groups = independent(constraints(&project.program, &grounding.instances), grounding.layout.variable_count());
-    let mut catalog = Catalog::default();
-    let entry = catalog.add(grounding.layout.clone(), groups.iter().map(|group| occurrence(group)).collect());
-    catalog.compile(budget);
-    (grounding, catalog, entry)
+/// `seconds` is the budget for compiling each part.
+fn prepare(project: &Project, seconds: f64) -> (Grounding, Arc<Entry>) {
+    let mut program = project.program.clone();
+    program.settings.train.compile_seconds = seconds;
+    let engine = Engine::for_checked_data(program);
+    let grounded = engine.ground(&scenes(project).train[0]).unwrap();
+    let entry = engine.entry(&grounded, Division::EXACT);
+    engine.solve([&entry]);
+    (grounded.grounding.clone(), entry)
 }
 
 fn log_sum(logs: impl Iterator<Item = f64> + Clone) -> f64 {
@@ -62,9 +65,9 @@ fn compare(seed: u64, scale: f64) -> bool {
             return false;
         }
     };
-    let (grounding, catalog, entry) = prepare(&project, Budget::UNLIMITED);
-    for part in catalog.part_ids() {
-        let circuit = compile(&Encoding::new(catalog.part(part)).unwrap().cnf, Budget::UNLIMITED).unwrap();
+    let (grounding, entry) = prepare(&project, f64::INFINITY);
+    for placement in &entry.placements {
+        let circuit = compile(&Encoding::new(&placement.part.form).unwrap().cnf, Budget::UNLIMITED).unwrap();
         assert_eq!(verify(&circuit), Ok(()), "{context}");
     }
     for (world, &(_, broken)) in worlds.iter().zip(&costs).step_by(7) {
@@ -88,8 +91,8 @@ fn compare(seed: u64, scale: f64) -> bool {
     let all_beliefs: Vec<_> = all_logits.iter().map(believe).collect();
     let queries: Vec<_> = all_beliefs.iter().map(|beliefs| Query::new(&entry, beliefs)).collect();
     let starts: Vec<_> = sizes.iter().scan(0, |next, size| Some(std::mem::replace(next, *next + size))).collect();
-    let (_, uncompiled, _) = prepare(&project, Budget::of(0.0, 0));
-    for (query, posterior) in queries.iter().zip(posteriors(&catalog, &queries)) {
+    let (_, uncompiled) = prepare(&project, 0.0);
+    for (query, posterior) in queries.iter().zip(posteriors(&queries)) {
         let log_weight = |(world, (cost, _)): (&Vec<usize>, &(f64, usize))| {
             world.iter().zip(&starts).map(|(value, start)| query.beliefs.logs[start + value]).sum::<f64>() - cost
         };
@@ -110,9 +113,9 @@ fn compare(seed: u64, scale: f64) -> bool {
             logs[found.iter().zip(&sizes).fold(0, |index, (&value, size)| index * size + value as usize)]
         };
         let best = logs.iter().copied().fold(f64::NEG_INFINITY, f64::max);
-        assert!(log_of(best_world(&catalog, *query).unwrap()) > best - 1e-8, "{context}");
+        assert!(log_of(best_world(*query).unwrap()) > best - 1e-8, "{context}");
         assert!(
-            log_of(best_world(&uncompiled, *query).unwrap()).is_finite(),
+            log_of(best_world(Query { entry: &uncompiled, ..*query }).unwrap()).is_finite(),
             "local search broke a hard rule{context}"
         );
     }
@@ -120,25 +123,22 @@ fn compare(seed: u64, scale: f64) -> bool {
     if seed.is_multiple_of(8) {
         const DRAWS: u32 = 1000;
         let mut shares = vec![0.0; entry.layout.value_count()];
-        for world in (0..DRAWS).map(|_| sample_world(&catalog, queries[0], &mut rng).unwrap()) {
+        for world in (0..DRAWS).map(|_| sample_world(queries[0], &mut rng).unwrap()) {
             assert!(grounding.broken(&world).all(|rule| !project.program.rules[rule].is_hard()), "{context}");
             world
                 .iter()
                 .zip(&starts)
                 .for_each(|(&value, start)| shares[start + value as usize] += 1.0 / f64::from(DRAWS));
         }
-        assert!(
-            shares.iter().zip(&posteriors(&catalog, &queries)[0].marginals).all(|(a, b)| (a - b).abs() < 0.085),
-            "{context}"
-        );
+        assert!(shares.iter().zip(&posteriors(&queries)[0].marginals).all(|(a, b)| (a - b).abs() < 0.085), "{context}");
     }
 
     // Under uniform beliefs and hard rules alone, Z is the share of worlds that are models.
     let hard = Case { rules: case.rules.iter().filter(|(weight, _)| weight.is_none()).cloned().collect(), ..case };
-    let (_, catalog, entry) = prepare(&folder(&hard).project(&[]), Budget::UNLIMITED);
+    let (_, entry) = prepare(&folder(&hard).project(&[]), f64::INFINITY);
     let probabilities: Vec<_> = sizes.iter().flat_map(|&size| vec![1.0 / size as f64; size]).collect();
     let uniform = Beliefs { logs: probabilities.iter().map(|it| it.ln()).collect(), probabilities };
-    let models = posteriors(&catalog, &[Query::new(&entry, &uniform)])[0].log_z.exp() * worlds.len() as f64;
+    let models = posteriors(&[Query::new(&entry, &uniform)])[0].log_z.exp() * worlds.len() as f64;
     assert_eq!(models.round() as usize, costs.iter().filter(|(cost, _)| cost.is_finite()).count(), "{context}");
     let formula = CompileJob::from_rules(&request(&folder(&hard).path("rules.lensr"), &[]), None, &Silent);
     assert_eq!(
@@ -169,7 +169,7 @@ fn the_exact_gradient_matches_finite_differences() {
     for seed in 0..150 {
         let case = Case::new(seed);
         let Ok(project) = folder(&case).open(&[]) else { continue };
-        let (_, catalog, entry) = prepare(&project, Budget::UNLIMITED);
+        let (_, entry) = prepare(&project, f64::INFINITY);
         let blocks = &entry.layout.blocks()[..2];
         let logits: Vec<Vec<f64>> = blocks
             .iter()
@@ -177,7 +177,7 @@ fn the_exact_gradient_matches_finite_differences() {
             .collect();
         let infer = |logits: &[Vec<f64>]| {
             let beliefs = Beliefs::new(&entry.layout, logits.iter().map(Vec::as_slice));
-            (posteriors(&catalog, &[Query::new(&entry, &beliefs)]).remove(0), beliefs)
+            (posteriors(&[Query::new(&entry, &beliefs)]).remove(0), beliefs)
         };
         let (posterior, beliefs) = infer(&logits);
         for (index, block) in blocks.iter().enumerate() {
@@ -203,12 +203,11 @@ fn the_fuzzy_loss_is_product_logic() {
         rule r: (a or b) and (a or c);
         rule s weight 2: count(a, b, c) >= 2 <-> c;";
     let project = Folder::with(&[("rules.lensr", rules)]).project(&[]);
-    let mut preparer = Preparer::new(&project.program, Cut::Instances);
-    let entry = preparer.ground(&[&NoEvidence], &Silent, |_, _| Ok(())).unwrap().remove(0).0;
-    preparer.compile([(&NoEvidence, &*entry)].into_iter()).unwrap();
-    let log_z = |logits: [f64; 3]| {
-        posteriors(&preparer.catalog, &[Query::new(&entry, &Beliefs::from_flat(&entry.layout, &logits))])[0].log_z
-    };
+    let engine = Engine::new(project.program);
+    let entry = engine.entry(&engine.ground(&NoEvidence).unwrap(), Division { cut: Cut::Instances, ..Division::EXACT });
+    engine.solve([&entry]);
+    let log_z =
+        |logits: [f64; 3]| posteriors(&[Query::new(&entry, &Beliefs::from_flat(&entry.layout, &logits))])[0].log_z;
 
     let [a, b, c] = [0.2_f64, 0.5, 0.9];
     let two = a * b + a * c + b * c - 2.0 * a * b * c;

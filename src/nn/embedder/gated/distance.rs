@@ -1,8 +1,12 @@
 //! The gated embedder once it is frozen: the distance between a part's vector and a prediction's.
 
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
 use super::training_set::Slots;
 use crate::base::lanes::{self, vectorised};
-use crate::engine::{Catalog, Entry, PartId};
+use crate::engine::{Entry, SharedPart};
 
 /// A distance below this counts as none, so that the embedder's own error moves no prediction.
 pub const SLACK: f64 = 0.05;
@@ -14,8 +18,8 @@ pub struct Vectors {
     pub leaves: Vec<f32>,
     /// q(part), in a row for each part that was trained on.
     pub parts: Vec<f32>,
-    /// For each part of the catalog as it was in training, its row if it is served.
-    pub served: Vec<Option<usize>>,
+    /// The row of each part that is served.
+    pub served: FxHashMap<Arc<SharedPart>, usize>,
 }
 
 #[derive(Default)]
@@ -29,8 +33,8 @@ struct Scratch {
 
 impl Vectors {
     /// `None` if the part is not served.
-    pub fn row(&self, part: PartId) -> Option<usize> {
-        *self.served.get(part.index())?
+    pub fn row(&self, part: &SharedPart) -> Option<usize> {
+        self.served.get(part).copied()
     }
 
     /// One part's distance, and its derivative by the probability of each value group.
@@ -41,23 +45,22 @@ impl Vectors {
     }
 
     /// The sum over the parts that it serves. Adds to `slopes` the derivative by each log probability.
-    pub fn distance(&self, catalog: &Catalog, entry: &Entry, probabilities: &[f64], slopes: &mut [f64]) -> f64 {
+    pub fn distance(&self, entry: &Entry, probabilities: &[f64], slopes: &mut [f64]) -> f64 {
         let mut scratch = Scratch::default();
         let mut total = 0.0;
         for placement in &entry.placements {
-            let Some(row) = self.row(placement.part) else { continue };
-            let sizes = &catalog.part(placement.part).sizes;
+            let Some(row) = self.row(&placement.part) else { continue };
+            let sizes = &placement.part.form.sizes;
             scratch.groups.clear();
             scratch.groups.resize(sizes.iter().sum(), 0.0);
-            catalog
-                .for_each_value(&entry.layout, placement, |value, group| scratch.groups[group] += probabilities[value]);
+            placement.for_each_value(&entry.layout, |value, group| scratch.groups[group] += probabilities[value]);
             let excess = vectorised(
                 #[inline(always)]
                 || self.excess(row, sizes, &mut scratch),
             );
             if excess > 0.0 {
                 total += excess;
-                catalog.for_each_value(&entry.layout, placement, |value, group| {
+                placement.for_each_value(&entry.layout, |value, group| {
                     slopes[value] += scratch.groups[group] * probabilities[value]
                 });
             }

@@ -4,7 +4,6 @@ use burn::tensor::activation::relu;
 use burn::tensor::{Device, Tensor};
 
 use super::distance::{SLACK, Vectors};
-use crate::engine::Catalog;
 use crate::nn::batch::Batch;
 use crate::nn::layers::matrix;
 use crate::nn::sparse::Rows;
@@ -23,7 +22,7 @@ impl Frozen {
     }
 
     /// `None` if it serves no part of the batch.
-    pub fn loss(&self, catalog: &Catalog, batch: &Batch, probabilities: Tensor<2>) -> Option<Tensor<1>> {
+    pub fn loss(&self, batch: &Batch, probabilities: Tensor<2>) -> Option<Tensor<1>> {
         let mut members = Vec::new();
         let mut leaves = Rows::default();
         let mut parts = Rows::default();
@@ -31,11 +30,10 @@ impl Frozen {
         let mut ands = Rows::default();
         for (example, sample) in batch.samples.iter().enumerate() {
             for placement in &sample.entry.placements {
-                let Some(row) = self.on_host.row(placement.part) else { continue };
+                let Some(row) = self.on_host.row(&placement.part) else { continue };
                 parts.push_sum([row]);
                 ands.push_sum(ors.len()..ors.len() + placement.variables.len());
-                for (&(variable, partition), &first_slot) in placement.variables.iter().zip(&self.on_host.slots.0) {
-                    let partition = catalog.partition(partition);
+                for (&(variable, ref partition), &first_slot) in placement.variables.iter().zip(&self.on_host.slots.0) {
                     let first_group = leaves.len();
                     let start = batch.locate(example, sample.entry.layout.values(variable).start).1;
                     members.extend(

@@ -81,14 +81,14 @@ pub fn train(job: EmbedderJob, ids: &[PartId], hard_cost: f64, rng: &mut Rng) ->
         device.map(all.chunks(PARTS_AT_ONCE).collect(), |some| numbers(network.embed(training_set, programs, some)));
     let slots = training_set.slots.clone();
     let leaves = numbers(network.table.val().exp());
-    let mut vectors = Vectors { slots, channels: settings.channels, leaves, parts: parts.concat(), served: Vec::new() };
+    let mut vectors =
+        Vectors { slots, channels: settings.channels, leaves, parts: parts.concat(), served: Default::default() };
     let seed = rng.random();
     let is_served = |&row: &usize| {
         !settings.examine
             || examine::is_served(&vectors, row, &training_set.parts[row], &mut Stream::Embedder.rng_of(seed, row))
     };
     let served: Vec<_> = all.into_par_iter().filter(is_served).collect();
-    vectors.served.resize(job.catalog.part_ids().len(), None);
-    served.into_iter().for_each(|row| vectors.served[ids[row].index()] = Some(row));
+    vectors.served.extend(served.into_iter().map(|row| (job.catalog.shared(ids[row]).clone(), row)));
     (Frozen::new(vectors, &job.device.burn), gaps)
 }
