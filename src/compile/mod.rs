@@ -7,7 +7,7 @@
 pub mod circuit;
 pub mod cnf;
 mod components;
-mod elimination;
+pub mod elimination;
 mod folds;
 mod improve;
 mod order;

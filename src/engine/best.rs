@@ -93,8 +93,8 @@ impl<'a> Sampler<'a> {
 
     /// The inputs of a world, in order, drawn in proportion to its weight.
     pub fn draw(&self, rng: &mut impl Rng) -> Vec<usize> {
-        let mut drawn = self.circuit.trace(|terms| {
-            let terms = terms.iter().map(|&term| (noisy(self.values[term as usize].0, rng), term));
+        let mut drawn = self.circuit.trace(&self.values, |terms| {
+            let terms = terms.iter().enumerate().map(|(index, term)| (noisy(term.0, rng), index));
             terms.max_by(|left, right| left.0.total_cmp(&right.0)).expect("a sum that is not zero has terms").1
         });
         drawn.sort_unstable();

@@ -17,14 +17,17 @@ use crate::lang::program::{Program, RuleId};
 const EFFORT: u64 = 200_000_000;
 const EFFORT_A_LITERAL: u64 = 200;
 
-/// Remembers its verdicts, and may be shared between threads. Whatever the solver cannot decide
+/// The parts whose answers are kept have at most this many atoms in all, which is some tens of megabytes.
+const MOST_REMEMBERED_ATOMS: usize = 250_000;
+
+/// Remembers its latest verdicts, and may be shared between threads. Whatever the solver cannot decide
 /// within its steps is taken to be satisfiable, so a verdict against the rules is always proven.
 pub struct Consistency<'p> {
     program: &'p Program,
     /// `None` where the solver could not decide.
-    verdicts: RwLock<FxHashMap<Part, Option<bool>>>,
+    verdicts: RwLock<Answers<Option<bool>>>,
     undecided: RwLock<BTreeSet<BTreeSet<RuleId>>>,
-    breaches: RwLock<FxHashMap<Part, Vec<RuleId>>>,
+    breaches: RwLock<Answers<Vec<RuleId>>>,
 }
 
 impl<'p> Consistency<'p> {
@@ -165,11 +168,26 @@ fn breaches(part: &Part) -> Vec<RuleId> {
     broken.map(|(rule, _)| rule).collect()
 }
 
-fn remembered<T: Clone>(memory: &RwLock<FxHashMap<Part, T>>, part: Part, work: impl FnOnce(&Part) -> T) -> T {
-    if let Some(known) = memory.read().expect("no thread panics").get(&part) {
+#[derive(Default)]
+struct Answers<T> {
+    by_part: FxHashMap<Part, T>,
+    atoms: usize,
+}
+
+/// When full it forgets everything. A part that recurs is then answered once more, which costs little beside the
+/// many new ones that filled it.
+fn remembered<T: Clone + Default>(memory: &RwLock<Answers<T>>, part: Part, work: impl FnOnce(&Part) -> T) -> T {
+    if let Some(known) = memory.read().expect("no thread panics").by_part.get(&part) {
         return known.clone();
     }
     let answer = work(&part);
-    memory.write().expect("no thread panics").insert(part, answer.clone());
+    let mut atoms = 0;
+    part.constraints.iter().for_each(|(prop, _)| prop.for_each_atom(&mut |_, _| atoms += 1));
+    let mut memory = memory.write().expect("no thread panics");
+    if memory.atoms + atoms > MOST_REMEMBERED_ATOMS {
+        *memory = Answers::default();
+    }
+    memory.atoms += atoms;
+    memory.by_part.insert(part, answer.clone());
     answer
 }

@@ -89,7 +89,9 @@ fn on_this_thread(queries: &[Query], is_wanted: PartFilter) -> Vec<Posterior> {
     SCRATCH.with_borrow_mut(|(wide, double, single)| {
         for jobs in jobs.chunk_by(|(_, left), (_, right)| left.part == right.part) {
             let circuit = &jobs[0].1.part.circuit().expect("only compiled parts have jobs").arithmetic;
-            for jobs in jobs.chunks(if circuit.value_count() > MOST_VALUES_IN_LANES { 1 } else { LANES }) {
+            // A triangle fills the lanes by itself.
+            let is_alone = circuit.value_count() > MOST_VALUES_IN_LANES || circuit.triangle().is_some();
+            for jobs in jobs.chunks(if is_alone { 1 } else { LANES }) {
                 match jobs.len() {
                     1 => answers.add(circuit, jobs, single),
                     2 => answers.add(circuit, jobs, double),

@@ -2,8 +2,9 @@
 
 use super::encode::Encoding;
 use super::fuzzy;
+use super::route::exact_circuit;
 use crate::compile::circuit::{Arithmetic, MaxSum};
-use crate::compile::{Budget, Exhausted, compile, improve};
+use crate::compile::{Budget, Exhausted, improve};
 use crate::ground::Part;
 
 /// For the local search of one part: a few seconds.
@@ -57,10 +58,8 @@ pub struct CompiledPart {
 
 impl CompiledPart {
     pub fn new(part: &Part, budget: Budget) -> Result<Self, Exhausted> {
-        let Encoding { cnf, inputs, penalties } = Encoding::new(part)?;
-        let mut by_literal = vec![None; 2 * cnf.variable_count()];
-        inputs.iter().enumerate().for_each(|(input, lit)| by_literal[lit.index()] = Some(input as u32));
-        let arithmetic = Arithmetic::new(&compile(&cnf, budget)?, inputs.len(), |lit| by_literal[lit.index()]);
+        let (_, arithmetic) = exact_circuit(part, budget)?;
+        let penalties = part.soft_constraints().map(|(_, cost)| cost.weight()).collect();
         Ok(Self { arithmetic, penalties })
     }
 
@@ -75,10 +74,9 @@ impl CompiledPart {
         if self.arithmetic.evaluate(&mut values).0 == f64::NEG_INFINITY {
             return None;
         }
-        let heaviest = |terms: &[u32]| {
-            terms.iter().copied().max_by(|&a, &b| values[a as usize].0.total_cmp(&values[b as usize].0))
-        };
-        let mut chosen = self.arithmetic.trace(|terms| heaviest(terms).expect("a sum that is not zero has terms"));
+        let heaviest = |terms: &[MaxSum]| (0..terms.len()).max_by(|&a, &b| terms[a].0.total_cmp(&terms[b].0));
+        let mut chosen =
+            self.arithmetic.trace(&values, |terms| heaviest(terms).expect("a sum that is not zero has terms"));
         chosen.retain(|&input| input < logs.len());
         chosen.sort_unstable();
         Some(chosen)

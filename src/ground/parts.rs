@@ -5,8 +5,9 @@
 //! symmetry costs a second compilation, never a wrong answer.
 
 use std::cmp::{Ordering, Reverse};
+use std::rc::Rc;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use petgraph::unionfind::UnionFind;
 use rustc_hash::FxBuildHasher;
 
@@ -130,19 +131,38 @@ pub fn pieces(
 }
 
 /// What the constraints of a group say about one variable.
-#[derive(Default)]
+#[derive(Default, PartialEq)]
 struct Uses<'a> {
     /// Constraints on it alone, with their weights.
     own: Vec<(&'a ValueSet, f64)>,
-    /// The distinct tests of it in constraints on several variables.
+    /// The tests of it in constraints on several variables.
     shared: Vec<&'a ValueSet>,
 }
 
+/// Up to this many groups, trying each is quicker than looking values up.
+const FEW_GROUPS: usize = 8;
+
+/// The groups of a variable's values that behave alike, cheapest first.
+#[derive(Clone)]
+struct Grouping {
+    groups: Vec<ValueSet>,
+    costs: Vec<Cost>,
+    /// Empty if there are few groups.
+    group_of_value: Vec<u32>,
+}
+
 impl Uses<'_> {
-    /// The groups of values that behave alike, each with its cost, cheapest first.
-    fn groups(&self) -> (Vec<ValueSet>, Vec<Cost>) {
-        let tests = || self.own.iter().map(|&(values, _)| values).chain(self.shared.iter().copied());
-        let mut cells: Vec<_> = tests().take(1).map(|values| ValueSet::full(values.size())).collect();
+    fn grouping(&self) -> Grouping {
+        // Among a few tests, repeats cost less than finding them.
+        let distinct: Vec<_>;
+        let mut shared = &self.shared;
+        if shared.len() > 16 {
+            distinct = IndexSet::<_, FxBuildHasher>::from_iter(shared.iter().copied()).into_iter().collect();
+            shared = &distinct;
+        }
+        let tests = || self.own.iter().map(|&(values, _)| values).chain(shared.iter().copied());
+        let size = tests().next().map_or(0, ValueSet::size);
+        let mut cells = vec![ValueSet::full(size)];
         tests().for_each(|values| refine(&mut cells, values));
         let cost = |cell: &ValueSet| {
             let broken = self.own.iter().filter(|(allowed, _)| !cell.is_subset(allowed));
@@ -150,12 +170,32 @@ impl Uses<'_> {
         };
         let mut cells: Vec<_> = cells.into_iter().map(|cell| (cost(&cell), cell)).collect();
         let compare = |left: &(Cost, ValueSet), right: &(Cost, ValueSet)| {
-            let answers = self.shared.iter().map(|values| left.1.is_subset(values).cmp(&right.1.is_subset(values)));
-            answers.fold(left.0.cmp(&right.0), Ordering::then)
+            let mut answers = shared.iter().map(|values| left.1.is_subset(values).cmp(&right.1.is_subset(values)));
+            left.0.cmp(&right.0).then_with(|| answers.find(|order| order.is_ne()).unwrap_or(Ordering::Equal))
         };
         cells.sort_by(compare);
         cells.dedup_by(|next, kept| compare(next, kept).is_eq().then(|| kept.1.add(&next.1)).is_some());
-        cells.into_iter().map(|(cost, cell)| (cell, cost)).unzip()
+        let (costs, groups): (Vec<_>, Vec<_>) = cells.into_iter().unzip();
+        let mut group_of_value = Vec::new();
+        if groups.len() > FEW_GROUPS {
+            group_of_value.resize(size, 0);
+            (0..).zip(&groups).for_each(|(group, cell)| cell.iter().for_each(|value| group_of_value[value] = group));
+        }
+        Grouping { groups, costs, group_of_value }
+    }
+}
+
+impl Grouping {
+    /// The groups that make up `values`.
+    fn of(&self, values: &ValueSet) -> ValueSet {
+        let count = self.groups.len();
+        if count <= FEW_GROUPS {
+            return ValueSet::of(count, (0..count).filter(|&group| self.groups[group].is_subset(values)));
+        }
+        if 2 * values.len() > values.size() {
+            return self.of(&values.clone().complement()).complement();
+        }
+        ValueSet::of(count, values.iter().map(|value| self.group_of_value[value] as usize))
     }
 }
 
@@ -184,27 +224,29 @@ fn canonical(group: &[Constraint], tag: impl Fn(&Constraint) -> Option<RuleId>) 
         }
         constraint.prop.for_each_atom(&mut |variable, values| {
             ties.last_mut().into_iter().for_each(|(_, atoms)| *atoms += 1);
-            let tests = &mut uses.entry(variable).or_default().shared;
-            if !tests.contains(&values) {
-                tests.push(values);
-            }
+            uses.entry(variable).or_default().shared.push(values);
         });
     }
-    let mut variables: IndexMap<_, _, FxBuildHasher> =
-        uses.iter().map(|(&variable, uses)| (variable, uses.groups())).collect();
-    variables.sort_by(|_, (_, left), _, (_, right)| (Reverse(left.len()), left).cmp(&(Reverse(right.len()), right)));
+    // Along a chain, each variable is used like the one before.
+    let mut variables = IndexMap::<_, Rc<Grouping>, FxBuildHasher>::with_capacity_and_hasher(uses.len(), FxBuildHasher);
+    for (index, (&variable, own)) in uses.iter().enumerate() {
+        let alike = index.checked_sub(1).filter(|&previous| uses[previous] == *own);
+        variables.insert(variable, alike.map_or_else(|| Rc::new(own.grouping()), |alike| variables[alike].clone()));
+    }
+    variables.sort_by(|_, left, _, right| {
+        (Reverse(left.costs.len()), &left.costs).cmp(&(Reverse(right.costs.len()), &right.costs))
+    });
 
     let mut constraints = Vec::new();
-    for (index, (_, costs)) in variables.values().enumerate() {
+    for (index, costs) in variables.values().map(|grouping| &grouping.costs).enumerate() {
         for level in costs.chunk_by(Cost::eq).map(|level| level[0]).filter(|level| level.weight() > 0.0) {
             let others = ValueSet::of(costs.len(), (0..costs.len()).filter(|&group| costs[group] != level));
             constraints.push((Prop::is(WorldVar::new(index), others), level, None));
         }
     }
     let rename = |variable, values: &ValueSet| {
-        let (index, _, (groups, _)) = variables.get_full(&variable).expect("every variable was collected");
-        let inside = (0..groups.len()).filter(|&group| groups[group].is_subset(values));
-        Prop::is(WorldVar::new(index), ValueSet::of(groups.len(), inside))
+        let (index, _, grouping) = variables.get_full(&variable).expect("every variable was collected");
+        Prop::is(WorldVar::new(index), grouping.of(values))
     };
     constraints
         .extend(shared.iter().map(|constraint| (constraint.prop.map_atoms(&rename), constraint.cost, tag(constraint))));
@@ -217,11 +259,11 @@ fn canonical(group: &[Constraint], tag: impl Fn(&Constraint) -> Option<RuleId>) 
 
     Occurrence {
         part: Part {
-            sizes: variables.values().map(|(groups, _)| groups.len()).collect(),
+            sizes: variables.values().map(|grouping| grouping.groups.len()).collect(),
             learned: constraints.iter().filter_map(|&(.., rule)| rule).collect(),
             constraints: constraints.into_iter().map(|(prop, cost, _)| (prop, cost)).collect(),
         },
-        variables: variables.into_iter().map(|(variable, (groups, _))| (variable, groups)).collect(),
+        variables: variables.into_iter().map(|(variable, it)| (variable, Rc::unwrap_or_clone(it).groups)).collect(),
         chief_rule: ties.iter().max_by_key(|(_, atoms)| atoms).map_or(group[0].rule, |&(rule, _)| rule),
     }
 }

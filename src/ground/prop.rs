@@ -168,21 +168,27 @@ impl Prop {
         let Some(&[chosen, _]) = variables.windows(2).find(|pair| pair[0] == pair[1]).filter(|_| *effort > 0) else {
             return true;
         };
-        let mut cells = Vec::new();
+        let mut size = 0;
+        self.for_each_atom(&mut |variable, values| size = if variable == chosen { values.size() } else { size });
+        let among = allowed(chosen).cloned().unwrap_or_else(|| ValueSet::full(size));
+        self.cases(chosen, among).any(|(_, rest)| rest.search(allowed, effort))
+    }
+
+    /// Divides some values of `chosen` into the sets that no atom tells apart. Each comes with what is left of the
+    /// formula when the variable lies in it.
+    pub fn cases(&self, chosen: WorldVar, among: ValueSet) -> impl Iterator<Item = (ValueSet, Prop)> {
+        let mut cells = vec![among];
         self.for_each_atom(&mut |variable, values| {
             if variable == chosen {
-                if cells.is_empty() {
-                    cells.push(allowed(chosen).cloned().unwrap_or_else(|| ValueSet::full(values.size())));
-                }
                 refine(&mut cells, values);
             }
         });
-        cells.iter().any(|cell| {
-            let fix = |variable, values: &ValueSet| match variable == chosen {
+        cells.into_iter().map(move |cell| {
+            let rest = self.map_atoms(&|variable, values| match variable == chosen {
                 true => Self::constant(cell.is_subset(values)),
                 false => Prop::Is(variable, values.clone()),
-            };
-            self.map_atoms(&fix).search(allowed, effort)
+            });
+            (cell, rest)
         })
     }
 

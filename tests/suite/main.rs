@@ -3,6 +3,7 @@
 mod authoring;
 mod compiler;
 mod diagnostics;
+mod elimination;
 mod entailment;
 #[cfg(feature = "kernels")]
 mod gpu;

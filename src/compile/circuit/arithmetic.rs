@@ -1,12 +1,16 @@
 //! A circuit as sums and products of numbered inputs: the one evaluator behind every query.
 //!
 //! Values live in one list: the inputs first, then one for each gate. The last is the result.
+//! A circuit may end in a [`Triangle`], whose values follow those of the gates.
+
+use std::borrow::Cow;
 
 use super::semiring::{Semiring, Shares};
+use super::triangle::Triangle;
 use super::{Circuit, Node};
 use crate::compile::cnf::Lit;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Gate {
     Sum,
     Product,
@@ -29,6 +33,7 @@ pub struct Arithmetic {
     gates: Vec<(Gate, u32)>,
     starts: Vec<u32>,
     operands: Vec<u32>,
+    triangle: Option<Box<Triangle>>,
 }
 
 impl Arithmetic {
@@ -67,7 +72,7 @@ impl Arithmetic {
 
     /// It needs at least one [`push`](Self::push) before it is used.
     pub fn with_inputs(input_count: usize) -> Self {
-        Self { input_count, gates: Vec::new(), starts: Vec::new(), operands: Vec::new() }
+        Self { input_count, gates: Vec::new(), starts: Vec::new(), operands: Vec::new(), triangle: None }
     }
 
     /// Returns the position of the gate's value.
@@ -78,21 +83,46 @@ impl Arithmetic {
         self.value_count() as u32 - 1
     }
 
+    /// Makes the triangle's sum the result. No gate may follow.
+    pub fn ending_in(self, triangle: Triangle) -> Self {
+        Self { triangle: Some(Box::new(triangle)), ..self }
+    }
+
+    pub fn triangle(&self) -> Option<&Triangle> {
+        self.triangle.as_deref()
+    }
+
+    /// The same circuit in gates alone. A triangle takes three edges for each of its steps.
+    pub fn plain(&self) -> Cow<'_, Self> {
+        let Some(triangle) = &self.triangle else { return Cow::Borrowed(self) };
+        let mut plain = Self { triangle: None, ..self.clone() };
+        triangle.write_out(&mut plain);
+        Cow::Owned(plain)
+    }
+
     pub fn input_count(&self) -> usize {
         self.input_count
     }
 
+    /// Of the inputs and the gates.
     pub fn value_count(&self) -> usize {
         self.input_count + self.gates.len()
     }
 
+    /// A triangle counts for the entries of its sides.
     pub fn edge_count(&self) -> usize {
-        self.operands.len()
+        self.operands.len() + self.triangle().map_or(0, |triangle| triangle.sides.iter().map(Vec::len).sum())
     }
 
-    /// Each gate with the positions of its operands.
+    /// Each gate with the positions of its operands. The circuit must be [`plain`](Self::plain).
     pub fn gates(&self) -> impl Iterator<Item = (Gate, &[u32])> {
+        assert!(self.triangle.is_none(), "the gates are not the whole circuit");
         (0..self.gates.len()).map(|index| self.gate(index))
+    }
+
+    /// `None` for an input.
+    pub fn gate_at(&self, position: u32) -> Option<(Gate, &[u32])> {
+        (position as usize).checked_sub(self.input_count).map(|index| self.gate(index))
     }
 
     fn gate(&self, index: usize) -> (Gate, &[u32]) {
@@ -105,12 +135,16 @@ impl Arithmetic {
     pub fn evaluate<S: Semiring>(&self, values: &mut Vec<S>) -> S {
         assert_eq!(values.len(), self.input_count);
         values.resize(self.value_count(), S::zero());
-        let values = values.as_mut_slice();
+        let known = values.as_mut_slice();
         let mut rest = self.operands.as_slice();
         for (position, &(gate, count)) in (self.input_count..).zip(&self.gates) {
             let operands;
             (operands, rest) = rest.split_at(count as usize);
-            values[position] = gate.apply(operands, values);
+            known[position] = gate.apply(operands, known);
+        }
+        if let Some(triangle) = &self.triangle {
+            let sums = triangle.evaluate(values);
+            values.extend(sums);
         }
         values[values.len() - 1].clone()
     }
@@ -140,6 +174,9 @@ impl Arithmetic {
         flows.resize(values.len() - 1, S::zero());
         flows.push(S::one());
         let flows = flows.as_mut_slice();
+        if let Some(triangle) = &self.triangle {
+            triangle.add_flows(values, flows);
+        }
         let mut rest = self.operands.as_slice();
         for (index, &(gate, count)) in self.gates.iter().enumerate().rev() {
             let (operands, position);
@@ -167,16 +204,24 @@ impl Arithmetic {
         }
     }
 
-    /// The inputs of one world. `choose` picks a term of each sum that is reached, given the
-    /// positions of its terms. The result must not be zero.
-    pub fn trace(&self, mut choose: impl FnMut(&[u32]) -> u32) -> Vec<usize> {
+    /// After [`evaluate`](Self::evaluate), the inputs of one world. For each sum that is reached, `choose` picks the
+    /// index of a term, given their values. The result must not be zero.
+    pub fn trace<S: Semiring>(&self, values: &[S], mut choose: impl FnMut(&[S]) -> usize) -> Vec<usize> {
         let mut inputs = Vec::new();
-        let mut pending = vec![self.value_count() as u32 - 1];
-        while let Some(position) = pending.pop().map(|position| position as usize) {
-            match position.checked_sub(self.input_count).map(|index| self.gate(index)) {
-                None => inputs.push(position),
+        let mut pending = match &self.triangle {
+            Some(triangle) => triangle.trace(values, &mut choose).to_vec(),
+            None => vec![self.value_count() as u32 - 1],
+        };
+        let mut weights = Vec::new();
+        while let Some(position) = pending.pop() {
+            match self.gate_at(position) {
+                None => inputs.push(position as usize),
                 Some((Gate::Product, factors)) => pending.extend(factors),
-                Some((Gate::Sum, terms)) => pending.push(choose(terms)),
+                Some((Gate::Sum, terms)) => {
+                    weights.clear();
+                    weights.extend(terms.iter().map(|&term| values[term as usize].clone()));
+                    pending.push(terms[choose(&weights)]);
+                }
             }
         }
         inputs

@@ -6,6 +6,7 @@
 mod arithmetic;
 mod scaled;
 mod semiring;
+mod triangle;
 mod verify;
 mod write;
 
@@ -13,6 +14,7 @@ pub use arithmetic::{Arithmetic, Gate};
 use num_bigint::BigUint;
 pub use scaled::Scaled;
 pub use semiring::{Lanes, LogSum, MaxSum, Semiring, Shares};
+pub use triangle::Triangle;
 pub use verify::{Flaw, verify};
 pub use write::Size;
 

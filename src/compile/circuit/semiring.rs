@@ -134,7 +134,8 @@ impl Semiring for MaxSum {
     }
 
     fn add(&mut self, other: &Self) {
-        self.0 = self.0.max(other.0);
+        // Unlike `f64::max`, this is one vector instruction.
+        self.0 = if other.0 > self.0 { other.0 } else { self.0 };
     }
 
     fn multiply(&mut self, other: &Self) {

@@ -27,7 +27,8 @@ impl<'a> Circuits<'a> {
         Self {
             catalog,
             #[cfg(feature = "kernels")]
-            resident: device.is_gpu().then(|| resident::Resident::upload(catalog, device)),
+            resident: (device.is_gpu() && resident::Resident::takes(catalog))
+                .then(|| resident::Resident::upload(catalog, device)),
         }
     }
 

@@ -17,6 +17,11 @@ pub struct Resident {
 }
 
 impl Resident {
+    /// The kernel knows only gates, so a catalog with a triangle stays on the host.
+    pub fn takes(catalog: &Catalog) -> bool {
+        catalog.part_ids().all(|id| catalog.circuit(id).arithmetic.triangle().is_none())
+    }
+
     pub fn upload(catalog: &Catalog, device: &Device) -> Self {
         let mut numbers = vec![0];
         let mut starts = Vec::new();

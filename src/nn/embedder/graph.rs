@@ -43,7 +43,7 @@ impl Graph {
     /// Returns the root. `leaf` is asked once for each input that is used.
     pub fn circuit(&mut self, circuit: &Arithmetic, mut leaf: impl FnMut(&mut Self, usize) -> Node) -> Node {
         let mut nodes = vec![None; circuit.input_count()];
-        for (gate, operands) in circuit.gates() {
+        for (gate, operands) in circuit.plain().gates() {
             let child = |&operand: &u32| *nodes[operand as usize].get_or_insert_with(|| leaf(self, operand as usize));
             let children = operands.iter().map(child).collect();
             nodes.push(Some(self.gate(if gate == Gate::Sum { Kind::Or } else { Kind::And }, children)));

@@ -24,6 +24,7 @@ pub struct Layered {
 
 impl Layered {
     pub fn new(circuit: &Arithmetic) -> Self {
+        let circuit = circuit.plain();
         let inputs = circuit.input_count();
         let gates: Vec<_> = circuit.gates().collect();
         let mut parents = vec![0; circuit.value_count()];
