@@ -83,9 +83,11 @@ pub fn check_targets(settings: &Settings, predicts: &[Option<Predict>], diagnost
             diagnostics.push(unknown.suggest(closest(name, predicts.iter().map(|predict| predict.name.as_str()))));
             continue;
         };
-        if settings.scenes().is_some() && predict.terms == Terms::All {
-            let message =
-                format!("a model of scenes predicts for pairs, but `{name}` does not take `(Object, Object)`");
+        if settings.scenes().is_some() && predict.terms == Terms::All && predict.arguments != [OBJECT] {
+            let message = format!(
+                "a model of scenes predicts for objects and pairs, but `{name}` takes neither `(Object)` nor \
+                 `(Object, Object)`"
+            );
             diagnostics.push(Diagnostic::error(Code::Declaration, span, message).label(&predict.span, "declared here"));
         }
     }
@@ -93,12 +95,13 @@ pub fn check_targets(settings: &Settings, predicts: &[Option<Predict>], diagnost
         return;
     }
     let annotated = predicts.iter().filter(|predict| matches!(predict.labels, LabelSource::Annotations)).count();
-    if annotated != 1 && settings.scenes().is_some() {
+    let has_pairs = predicts.iter().any(|predict| predict.terms != Terms::All);
+    if annotated != 1 && has_pairs && settings.scenes().is_some() {
         diagnostics.push(
             Diagnostic::error(
                 Code::Declaration,
                 &model.name.span,
-                "a model of scenes needs exactly one `predict` of the annotated predicates",
+                "a model of pairs of objects needs exactly one `predict` of the annotated predicates",
             )
             .help("declare `predict relation(Object, Object): one of Predicate;` once"),
         );

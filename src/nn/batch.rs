@@ -11,16 +11,24 @@ use crate::engine::{Beliefs, Entry};
 use crate::ground::Block;
 use crate::ground::Label;
 
-/// What the network reads of one example: a row for each pair of a scene, or one for a table's row.
+/// What the network reads of one example: a row for each pair and object of a scene, or one for a table's row.
 #[derive(Clone, Debug, Default)]
 pub struct Inputs {
     pub rows: usize,
-    /// For each row, the classes of its subject and object.
+    /// For each `predict`, the rows that give its logits. Empty if all rows give those of all.
+    pub rows_by_head: Vec<Range<usize>>,
+    /// For each row, the classes of its subject and object. Empty unless they are evidence.
     pub classes: Vec<[u32; 2]>,
     /// For a table's row, the index of a learned vector for each of its columns of many categories.
     pub categories: Vec<u32>,
     /// For each row, the same number of features.
     pub features: Vec<f32>,
+}
+
+impl Inputs {
+    pub fn rows_of(&self, head: usize) -> Range<usize> {
+        self.rows_by_head.get(head).cloned().unwrap_or(0..self.rows)
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -66,6 +74,21 @@ impl<'a> Batch<'a> {
         self.samples.iter().map(|sample| sample.inputs.rows).sum()
     }
 
+    /// The `predict`s that have terms here. Only they get a tensor of logits, since a tensor cannot be empty.
+    pub fn heads(&self) -> impl Iterator<Item = usize> {
+        let has_terms = |&head: &usize| self.samples.iter().any(|sample| sample.entry.layout.blocks()[head].rows > 0);
+        (0..self.blocks().len() - 1).filter(has_terms)
+    }
+
+    /// The rows that give the logits of `head`.
+    pub fn rows_of(&self, head: usize) -> impl Iterator<Item = usize> {
+        let ranges = end_to_end(0, self.samples.iter().map(|sample| sample.inputs.rows));
+        let own = move |(sample, rows): (&&Sample, Range<usize>)| {
+            sample.inputs.rows_of(head).map(move |row| rows.start + row)
+        };
+        self.samples.iter().zip(ranges).flat_map(own)
+    }
+
     pub fn present_classes(&self, end: usize) -> PresentClasses {
         let mut classes = indexmap::IndexSet::<usize, rustc_hash::FxBuildHasher>::default();
         let pairs = self.samples.iter().flat_map(|sample| &sample.inputs.classes);
@@ -103,7 +126,8 @@ impl<'a> Batch<'a> {
             let logits = if block.is_one_of { logits } else { Tensor::cat(vec![logits.zeros_like(), logits], 1) };
             log_softmax(logits, 1).reshape([-1, 1])
         };
-        let mut columns: Vec<Tensor<2>> = logits.iter().zip(self.blocks()).map(normalise).collect();
+        let mut columns: Vec<Tensor<2>> =
+            logits.iter().zip(self.heads().map(|head| &self.blocks()[head])).map(normalise).collect();
         let facts = self.samples.iter().flat_map(|sample| sample.entry.layout.uncertain());
         let facts: Vec<_> = facts
             .flat_map(|fact| [1.0 - fact.probability, fact.probability])
@@ -115,11 +139,11 @@ impl<'a> Batch<'a> {
         if columns.len() == 1 { columns.remove(0) } else { Tensor::cat(columns, 0) }
     }
 
-    /// Reads the logits back from the device. With no rows there are none.
+    /// Reads the logits back from the device.
     pub fn beliefs(&self, logits: &[Tensor<2>]) -> Vec<Beliefs> {
-        let mut logits: Vec<_> = logits.iter().cloned().map(numbers).collect();
-        logits.resize(self.blocks().len() - 1, Vec::new());
-        let mut remaining: Vec<_> = logits.iter().map(Vec::as_slice).collect();
+        let mut by_head = vec![Vec::new(); self.blocks().len() - 1];
+        self.heads().zip(logits).for_each(|(head, logits)| by_head[head] = numbers(logits.clone()));
+        let mut remaining: Vec<_> = by_head.iter().map(Vec::as_slice).collect();
         let own = |sample: &&Sample| {
             let blocks = remaining.iter_mut().zip(sample.entry.layout.blocks());
             let own = blocks

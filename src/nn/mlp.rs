@@ -6,7 +6,7 @@ use burn::tensor::activation::relu;
 use serde::{Deserialize, Serialize};
 
 use super::Device;
-use super::batch::{Batch, Sample};
+use super::batch::{Batch, Sample, end_to_end};
 use super::dropout::Masks;
 use super::features::{self, Resident};
 use super::layers::{Dense, VectorTable, Vectors, Weights, matrix, product, projection, uniform, weights};
@@ -135,7 +135,7 @@ impl Mlp {
         Some(Self { network: map_weights(self.network.clone(), own), ..self.clone() })
     }
 
-    /// A tensor for each `predict`, with a row for each row of the batch; nothing if there are none.
+    /// A tensor for each of [`Batch::heads`].
     pub(super) fn logits(&self, batch: &Batch, masks: Option<&Masks>, resident: Option<&Resident>) -> Vec<Tensor<2>> {
         if batch.rows() == 0 {
             return Vec::new();
@@ -161,10 +161,14 @@ impl Mlp {
         if let Some(prior) = prior {
             units = units + prior.clone();
         }
-        match self.architecture.heads.as_slice() {
-            [_] => vec![units],
-            heads => units.split_with_sizes(heads.to_vec(), 1),
+        let heads = &self.architecture.heads;
+        if batch.samples.iter().all(|sample| sample.inputs.rows_by_head.is_empty()) {
+            return if heads.len() == 1 { vec![units] } else { units.split_with_sizes(heads.clone(), 1) };
         }
+        let columns = end_to_end(0, heads.iter().copied());
+        let own =
+            |head| Rows::gather(batch.rows_of(head)).times(units.clone()).narrow(1, columns[head].start, heads[head]);
+        batch.heads().map(own).collect()
     }
 }
 

@@ -13,7 +13,7 @@ use crate::support::{Folder, assert_mentions};
 
 const RELATION: &str = "predict relation(Object, Object): one of Predicate;";
 
-fn npy(kind: &str, is_fortran: bool, shape: &str, data: impl IntoIterator<Item = u8>) -> Vec<u8> {
+pub fn npy(kind: &str, is_fortran: bool, shape: &str, data: impl IntoIterator<Item = u8>) -> Vec<u8> {
     let header = format!(
         "{{'descr': '{kind}', 'fortran_order': {}, 'shape': ({shape}), }}\n",
         if is_fortran { "True" } else { "False" }
@@ -27,7 +27,7 @@ fn npy(kind: &str, is_fortran: bool, shape: &str, data: impl IntoIterator<Item =
         .collect()
 }
 
-fn singles(numbers: impl IntoIterator<Item = f32>) -> Vec<u8> {
+pub fn singles(numbers: impl IntoIterator<Item = f32>) -> Vec<u8> {
     numbers.into_iter().flat_map(f32::to_le_bytes).collect()
 }
 

@@ -21,10 +21,13 @@ pub const FORMS: [&[&str]; 7] = [
     &["train.logic=embedding", "embedder.steps=5", "embedder.form=treelstm", "embedder.graph=cnf"],
 ];
 
-/// The shipped example, on its test images, which have detections.
-pub fn street(form: &[&str]) -> Project {
+/// A model of pairs, and one of objects and pairs.
+pub const STREETS: [&str; 2] = ["examples/street/rules.lensr", "examples/street/classes.lensr"];
+
+/// A shipped example, on its test images, which have detections.
+pub fn street(rules: &str, form: &[&str]) -> Project {
     let overrides = [form, &["data.train=test.jsonl", "train.labelled=0.5", "model.hidden=6"]].concat();
-    Project::open(&request(&repository("examples/street/rules.lensr"), &overrides)).unwrap()
+    Project::open(&request(&repository(rules), &overrides)).unwrap()
 }
 
 pub fn prepare<'a>(project: &'a Project, device: &Device) -> (Training<'a, SceneTask>, Option<Embedder>, Mlp) {
@@ -46,13 +49,15 @@ fn edited(mlp: &Mlp, name: &str, edit: impl Fn(usize, f32) -> f32) -> Mlp {
 
 #[test]
 fn gradients_match_finite_differences() {
-    for form in FORMS {
-        let project = street(form);
+    for (form, (rules, tensors)) in
+        FORMS.into_iter().flat_map(|form| [(form, (STREETS[0], 6)), (form, (STREETS[1], 4))])
+    {
+        let project = street(rules, form);
         let (training, embedder, mlp) = prepare(&project, &Device::cpu());
         let (logic, samples) =
             (training.logic_loss(embedder.as_ref(), &Device::cpu()), training.samples[..6].iter().collect::<Vec<_>>());
         let gradients = logic.gradients(0.5, &mlp, &samples);
-        assert_eq!(gradients.len(), 6);
+        assert_eq!(gradients.len(), tensors);
         for (name, gradient) in gradients {
             // Along the gradient the loss changes most, which keeps rounding error out of the way.
             let length = gradient.iter().map(|slope| slope * slope).sum::<f32>().sqrt();
@@ -60,7 +65,7 @@ fn gradients_match_finite_differences() {
                 logic.value(0.5, &edited(&mlp, &name, |at, weight| weight + step * gradient[at] / length), &samples)
             };
             let measured = (loss(0.004) - loss(-0.004)) / 0.008;
-            assert!((measured / length - 1.0).abs() < 0.03, "{form:?} {name}: {measured} against {length}");
+            assert!((measured / length - 1.0).abs() < 0.03, "{rules} {form:?} {name}: {measured} against {length}");
         }
     }
 }
@@ -88,7 +93,8 @@ fn the_fused_steps_train_what_burn_trains() {
         ["model.hidden=[]", "model.hidden=[70, 16, 33]", "model.hidden=48", "model.hidden=5", "model.hidden=[20, 20]"];
     for (form, hidden) in FORMS.into_iter().zip(shapes) {
         for (rules, more) in [
-            ("examples/street/rules.lensr", "model.class_dropout=0.2"),
+            (STREETS[0], "model.class_dropout=0.2"),
+            (STREETS[1], "data.train=test.jsonl"),
             ("examples/animals/rules.lensr", "train.learn_weights=true"),
         ] {
             let overrides = [form, &[hidden, more, "model.input_dropout=0.1", "train.logic_weight=0.5"]].concat();

@@ -31,6 +31,8 @@ mod files;
 mod library;
 #[cfg(feature = "neural")]
 mod losses;
+#[cfg(all(feature = "cli", feature = "neural"))]
+mod objects;
 #[cfg(feature = "neural")]
 mod predicted_class;
 #[cfg(feature = "neural")]

@@ -12,6 +12,11 @@ use crate::commands::{lines, run};
 use crate::support::{Folder, assert_mentions};
 
 fn project(template: &str) -> Folder {
+    if template == "classes" {
+        let folder = project("scenes");
+        folder.write("rules.lensr", include_str!("../../examples/street/classes.lensr"));
+        return folder;
+    }
     let folder = Folder::with(&[]);
     assert_eq!(run(&folder, &format!("init . --template {template}")).status, 0);
     folder
@@ -40,8 +45,10 @@ fn runs_killed_at_random_moments_resume_to_the_same_model() {
         ("scenes", "--epochs 4 --set embedder.steps=20 --set model.class_dropout=0.2", 20),
         ("scenes", "--epochs 2 --set embedder.steps=2 --set embedder.form=paper --set train.batch=8", 10),
         ("table", "--epochs 4 --set train.learn_weights=true", 20),
+        ("classes", "--epochs 3 --set data.train=test.jsonl --set train.calibrate=false", 4),
     ] {
-        let (folder, started) = (project(template), Instant::now());
+        let folder = project(template);
+        let started = Instant::now();
         let command = format!(
             "train --rules rules.lensr --device cpu --json --threads 1 {options} --set train.checkpoint_seconds=0.002"
         );

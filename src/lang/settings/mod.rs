@@ -52,8 +52,10 @@ impl Settings {
         let data = declared.data.map(|data| read_data(data, aimed_at(["data"; 2]), diagnostics));
         let data = data.or(declared.broken_data);
         let kind = data.as_ref().map(|data| &data.kind);
-        let model =
-            declared.model.map(|model| read_model(model, kind, aimed_at(["model", &model.name.text]), diagnostics));
+        let is_class_predicted = modules.object_keys().is_class_predicted;
+        let model = declared.model.map(|model| {
+            read_model(model, kind, is_class_predicted, aimed_at(["model", &model.name.text]), diagnostics)
+        });
         let embedder = read_embedder(Block::new("embedder", declared.embedder, aimed_at(["embedder"; 2]), diagnostics));
         let train = read_train(Block::new("train", declared.train, aimed_at(["train"; 2]), diagnostics), kind);
         Self { data, model, embedder, train }

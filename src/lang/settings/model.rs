@@ -92,6 +92,7 @@ pub enum Input {
 pub(super) fn read_model(
     model: &ast::Model,
     data: Option<&DataKind>,
+    is_class_predicted: bool,
     overrides: Vec<&Setting>,
     diagnostics: &mut Vec<Diagnostic>,
 ) -> ModelSettings {
@@ -104,7 +105,7 @@ pub(super) fn read_model(
     let mut block = Block::new(&model.name.text, &model.settings, overrides, diagnostics);
     let kind = match model.kind.text.as_str() {
         "lda" => ModelKind::Lda(read_lda(&mut block)),
-        _ => ModelKind::Mlp(read_mlp(&mut block, matches!(data, Some(DataKind::Table(_))))),
+        _ => ModelKind::Mlp(read_mlp(&mut block, matches!(data, Some(DataKind::Table(_))), is_class_predicted)),
     };
     if is_known {
         block.finish();
@@ -112,7 +113,7 @@ pub(super) fn read_model(
     ModelSettings { name: model.name.clone(), targets: model.targets.clone(), kind }
 }
 
-fn read_mlp(block: &mut Block, is_table: bool) -> MlpModel {
+fn read_mlp(block: &mut Block, is_table: bool, is_class_predicted: bool) -> MlpModel {
     let layers = MlpSettings {
         hidden: block.integers("hidden", 1..=16_384).unwrap_or(vec![512]),
         dropout: block.share("dropout").unwrap_or(0.45),
@@ -129,9 +130,10 @@ fn read_mlp(block: &mut Block, is_table: bool) -> MlpModel {
         ("pixels", Input::Pixels),
         ("features", Input::Features),
     ];
+    let default = if is_class_predicted { vec![Input::Boxes] } else { vec![Input::Classes, Input::Boxes] };
     MlpModel {
         layers,
-        inputs: block.choices("inputs", &all).unwrap_or(vec![Input::Classes, Input::Boxes]),
+        inputs: block.choices("inputs", &all).unwrap_or(default),
         columns: None,
         backbone: block.text("backbone"),
         crop: block.integer("crop", 224, MlpModel::CROPS),

@@ -123,7 +123,12 @@ impl Lexicon {
             true => (offset, value, 1.0),
             false => (offset / block.width, offset % block.width, if value == 1 { 1.0 } else { -1.0 }),
         };
-        let classes = sample.inputs.classes.get(row).copied().filter(|_| index + 1 < blocks.len());
+        let classes = sample
+            .inputs
+            .classes
+            .get(sample.inputs.rows_of(index).start + row)
+            .copied()
+            .filter(|_| index + 1 < blocks.len());
         classes
             .into_iter()
             .flatten()

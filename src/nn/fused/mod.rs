@@ -139,22 +139,29 @@ impl Fused {
         let samples = &batch.samples[shard.examples.clone()];
         let rows = end_to_end(0, samples.iter().map(|sample| sample.inputs.rows));
         let heads = end_to_end(0, self.template.architecture.heads.iter().copied());
-        let believe = |(sample, rows): (&&super::Sample, &Range<usize>)| {
-            let head = |head: &Range<usize>| {
-                rows.clone().map(|row| &logits.row(row)[head.clone()]).collect::<Vec<_>>().concat()
-            };
-            Beliefs::new(&sample.entry.layout, heads.iter().map(head).collect::<Vec<_>>().iter().map(Vec::as_slice))
+        let rows_of = |at: usize, head: usize| {
+            let own = samples[at].inputs.rows_of(head);
+            rows[at].start + own.start..rows[at].start + own.end
         };
-        shard.beliefs = samples.iter().zip(&rows).map(believe).collect();
+        let believe = |at: usize| {
+            let head = |(head, columns): (usize, &Range<usize>)| {
+                rows_of(at, head).map(|row| &logits.row(row)[columns.clone()]).collect::<Vec<_>>().concat()
+            };
+            let by_head: Vec<_> = heads.iter().enumerate().map(head).collect();
+            Beliefs::new(&samples[at].entry.layout, by_head.iter().map(Vec::as_slice))
+        };
+        shard.beliefs = (0..samples.len()).map(believe).collect();
+        // A row has no gradient by the heads that do not read it.
+        logits.all_mut().fill(0.0);
         shard.losses.clear();
         let mut gradient = Vec::new();
         for (at, Term { value, slopes, .. }) in loss.terms(samples, &shard.beliefs).into_iter().enumerate() {
             shard.losses.push(value);
-            for (block, head) in samples[at].entry.layout.blocks().iter().zip(&heads) {
+            for (head, (block, columns)) in samples[at].entry.layout.blocks().iter().zip(&heads).enumerate() {
                 gradient.clear();
                 shard.beliefs[at].by_logits(block, &slopes, &mut gradient, |slope| slope as f32);
-                for (row, own) in rows[at].clone().zip(gradient.chunks(head.len())) {
-                    logits.row_mut(row)[head.clone()].copy_from_slice(own);
+                for (row, own) in rows_of(at, head).zip(gradient.chunks(columns.len())) {
+                    logits.row_mut(row)[columns.clone()].copy_from_slice(own);
                 }
             }
         }

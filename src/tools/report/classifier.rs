@@ -123,6 +123,7 @@ fn heading(key: &str) -> String {
         "top5" => "top-5".to_owned(),
         "unseen_top5" => "unseen top-5".to_owned(),
         "pair_top5" => "pair top-5".to_owned(),
+        "triple_top1" => "triple top-1".to_owned(),
         "f1" => "F1".to_owned(),
         "r50" => "R@50".to_owned(),
         "r100" => "R@100".to_owned(),

@@ -47,7 +47,7 @@ pub struct Metrics {
 }
 
 /// By name: each from 0 to 1, or `None` where there is nothing to measure it on.
-pub type Shares = IndexMap<&'static str, Option<f64>>;
+pub type Shares = IndexMap<String, Option<f64>>;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Scores {
@@ -158,7 +158,7 @@ impl<T: Task> Model<T> {
             log_loss: mean(loss),
             violations,
         });
-        let baselines = T::BASELINES.into_iter().zip(baselines).collect();
+        let baselines = self.task.baseline_names().iter().copied().zip(baselines).collect();
         let metrics = Metrics { protocol, bare, tempered_log_loss: mean(tempered_loss), ruled, baselines };
         Ok(Evaluation { metrics, calibration: self.calibration, rules, changed, changes, repairs, inexact })
     }

@@ -123,8 +123,9 @@ pub trait Task: Serialize + DeserializeOwned + Send + Sync + 'static {
         probabilities: &[f64],
     ) -> Vec<f64>;
 
-    /// The trivial predictors' names, and their beliefs about one example in the same order.
-    const BASELINES: [&str; 2];
+    /// The trivial predictors' names, and their beliefs about one example in the same order. One with no name is not
+    /// reported.
+    fn baseline_names(&self) -> &'static [&'static str];
     fn baselines(&self, example: &Self::Example, layout: &Layout) -> [Beliefs; 2];
 
     fn tally<'a>(&'a self, program: &'a Program) -> impl Tally<Self::Example> + 'a;

@@ -122,7 +122,13 @@ impl Appearance {
         let seen = self.pixels.as_ref().map(|pixels| pixels.features(&self.photographs, scene, pairs)).transpose()?;
         let mut rows = seen.unwrap_or_else(|| vec![Vec::new(); pairs.len()]);
         for (row, &pair) in rows.iter_mut().zip(pairs) {
-            row.extend(self.own.as_ref().map(|own| own.of(&scene.id, pair)).transpose()?.into_iter().flatten());
+            let own = self.own.as_ref().map(|own| own.of(&scene.id, pair)).transpose();
+            let own = own.map_err(|mut error| {
+                let help = "an object reads its own row, which among those of pairs is its pair with itself";
+                error.diagnostics[0].help = (pair[0] == pair[1]).then(|| help.to_owned());
+                error
+            })?;
+            row.extend(own.into_iter().flatten());
             self.scale(row);
         }
         Ok(rows)

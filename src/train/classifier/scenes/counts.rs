@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
+use super::rows::Rows;
 use crate::data::distinct_pairs;
 use crate::data::scenes::Scene;
 use crate::engine::Beliefs;
@@ -17,7 +18,7 @@ use crate::nn::Sample;
 pub struct Counts {
     /// How often each value is a label.
     overall: Vec<u64>,
-    /// Subject class, object class, value and count, sorted.
+    /// Subject class, object class, value and count, sorted. A single object is at both ends.
     by_classes: Vec<[u32; 4]>,
     /// Subject class, predicate and object class of each annotation in the training file, hidden
     /// or not, so that "unseen" means the same at every `--labelled`.
@@ -30,24 +31,35 @@ fn widths(program: &Program) -> impl Iterator<Item = usize> {
 }
 
 impl Counts {
-    pub fn new<'a>(program: &Program, labelled: impl Iterator<Item = (&'a Scene, &'a Sample)>, all: &[Scene]) -> Self {
+    pub fn new<'a>(
+        program: &Program,
+        rows: &Rows,
+        labelled: impl Iterator<Item = (&'a Scene, &'a Sample)>,
+        all: &[Scene],
+    ) -> Self {
         let widths: Vec<_> = widths(program).collect();
-        let (mut overall, mut by_classes) = (vec![0; widths.iter().sum()], BTreeMap::new());
+        let mut overall = vec![0; widths.iter().sum()];
+        let mut by_classes = BTreeMap::new();
         let mut count = |classes, block: usize, value: usize| {
             let column = widths[..block].iter().sum::<usize>() + value;
             overall[column] += 1;
-            *by_classes.entry((classes, column as u32)).or_default() += 1;
+            if !rows.is_class_predicted {
+                *by_classes.entry((classes, column as u32)).or_default() += 1;
+            }
         };
-        let relation = super::relation(program);
         for (scene, Sample { entry, labels, .. }) in labelled {
+            let classes = rows.classes(scene, &entry.layout);
             for &(variable, value) in labels {
                 let position = entry.layout.values(variable).start + value as usize;
                 let block = entry.layout.block_at(position);
                 let offset = position - entry.layout.blocks()[block].first_value;
-                count(scene.classes(entry.layout.pairs()[offset / widths[block]]), block, offset % widths[block]);
+                let row = rows.of_head(&entry.layout, block).start + offset / widths[block];
+                count(classes[row], block, offset % widths[block]);
             }
             // Counting is cheap, so the baselines also get the pairs that negative sampling left out.
-            if let Some(none) = program.predicts[relation].none() {
+            if let Some(relation) = program.relation().filter(|_| scene.is_labelled)
+                && let Some(none) = program.predicts[relation].none()
+            {
                 let left_out =
                     distinct_pairs(scene.objects.len()).filter(|pair| entry.layout.row(relation, pair).is_none());
                 left_out.for_each(|pair| count(scene.classes(pair), relation.index(), none));
@@ -75,26 +87,33 @@ impl Counts {
         self.seen.contains(&[subject, predicate, object])
     }
 
-    /// Each value in proportion to its count: overall, or for the pair's classes with the overall
-    /// count breaking ties.
-    pub fn beliefs(&self, scene: &Scene, layout: &Layout, knows_classes: bool) -> Beliefs {
+    /// Each value in proportion to its count: overall, or for the `classes` of its row with the overall count breaking
+    /// ties.
+    pub fn beliefs(&self, rows: &Rows, layout: &Layout, classes: Option<&[[u32; 2]]>) -> Beliefs {
         let total = self.overall.iter().sum::<u64>() as f64 + self.overall.len() as f64;
         let prior: Vec<_> = self.overall.iter().map(|&count| ((count + 1) as f64 / total).ln()).collect();
-        let blocks = layout.predicted();
-        let mut logits = vec![Vec::new(); blocks.len()];
-        for &pair in layout.pairs() {
-            let classes = scene.classes(pair);
-            let mut row = prior.clone();
-            let own = &self.by_classes[self.by_classes.partition_point(|entry| entry[..2] < classes[..])..];
-            for &[_, _, column, count] in own.iter().take_while(|entry| knows_classes && entry[..2] == classes) {
-                row[column as usize] = (f64::from(count) + row[column as usize].exp()).ln();
-            }
-            let mut row = row.into_iter();
-            for (logits, block) in logits.iter_mut().zip(blocks) {
-                let mut next = || row.next().expect("the counts fit the program");
-                logits.extend((0..block.width).map(|_| if block.is_one_of { next() } else { -next() + next() }));
+        let mut logits = vec![Vec::new(); layout.predicted().len()];
+        let mut columns = 0..0;
+        for (head, (logits, block)) in logits.iter_mut().zip(layout.predicted()).enumerate() {
+            columns = columns.end..columns.end + block.width * if block.is_one_of { 1 } else { 2 };
+            for row in rows.of_head(layout, head) {
+                let mut logs = prior[columns.clone()].to_vec();
+                let own = classes.into_iter().flat_map(|classes| self.of_classes(classes[row]));
+                for (column, count) in own.filter(|(column, _)| columns.contains(column)) {
+                    logs[column - columns.start] = (f64::from(count) + prior[column].exp()).ln();
+                }
+                match block.is_one_of {
+                    true => logits.extend(logs),
+                    false => logits.extend(logs.as_chunks().0.iter().map(|[no, yes]| yes - no)),
+                }
             }
         }
         Beliefs::new(layout, logits.iter().map(Vec::as_slice))
+    }
+
+    /// Each value that was counted for a pair of these classes, with its count.
+    fn of_classes(&self, classes: [u32; 2]) -> impl Iterator<Item = (usize, u32)> {
+        let later = &self.by_classes[self.by_classes.partition_point(|entry| entry[..2] < classes[..])..];
+        later.iter().take_while(move |entry| entry[..2] == classes).map(|entry| (entry[2] as usize, entry[3]))
     }
 }

@@ -37,10 +37,29 @@ fn shared_lengths(a: [f64; 4], b: [f64; 4]) -> [f64; 2] {
     [0, 1].map(|axis| a[axis + 2].min(b[axis + 2]) - a[axis].max(b[axis]))
 }
 
+/// The box around all the objects, which stands for the image since its size is not given.
+pub fn frame(objects: &[Object]) -> [f64; 4] {
+    objects.iter().map(|object| object.edges).reduce(|frame, edges| union([frame, edges])).unwrap_or_default()
+}
+
+/// The box of the other object that shares the most area with this one, or failing that is nearest. It is the
+/// object's own if there is no other.
+pub fn neighbour(objects: &[Object], index: u32) -> [f64; 4] {
+    let own = objects[index as usize].edges;
+    let closeness = |edges| match shared_lengths(own, edges) {
+        [x, y] if x > 0.0 && y > 0.0 => x * y,
+        [x, y] => -x.min(0.0).hypot(y.min(0.0)),
+    };
+    let others = (0..).zip(objects).filter(|&(other, _)| other != index).map(|(_, other)| other.edges);
+    // Of two that cover it wholly, the smaller says more about it.
+    let area = |edges| size(edges).iter().product::<f64>();
+    others.max_by(|&a, &b| closeness(a).total_cmp(&closeness(b)).then(area(b).total_cmp(&area(a)))).unwrap_or(own)
+}
+
 /// For each of the two: where it lies among all the objects, how many are of its class, how far a
 /// third object covers it, and how far a rival of its class covers its partner.
 pub fn context(objects: &[Object], pair: [u32; 2]) -> impl Iterator<Item = f32> {
-    let frame = objects.iter().fold(objects[0].edges, |frame, object| union([frame, object.edges]));
+    let frame = frame(objects);
     let others = move || (0..).zip(objects).filter(move |(index, _)| !pair.contains(index)).map(|(_, object)| object);
     let covered = |own: &Object, by: &Object| {
         let [width, height] = shared_lengths(own.edges, by.edges);

@@ -1,10 +1,10 @@
-//! Accuracy and recall over annotated triples.
+//! Accuracy and recall over annotated triples, and the report of those with the objects' accuracies.
 
 use indexmap::IndexMap;
 
-use super::{Counts, relation};
+use super::{Counts, object_metrics};
 use crate::base::diagnostic::counted;
-use crate::data::scenes::{PREDICATE, Relation, Scene};
+use crate::data::scenes::{NO_CLASS, PREDICATE, Relation, Scene};
 use crate::ground::Label;
 use crate::ground::Layout;
 use crate::lang::program::{PredictId, Program, Terms};
@@ -24,8 +24,9 @@ struct Ranking<'a> {
 }
 
 impl<'a> Ranking<'a> {
-    fn new(program: &Program, layout: &'a Layout, scores: &'a [f64]) -> Self {
-        Self { layout, relation: relation(program), predicates: program.sorts[PREDICATE].size(), scores }
+    /// `None` if the program predicts no relation.
+    fn new(program: &Program, layout: &'a Layout, scores: &'a [f64]) -> Option<Self> {
+        Some(Self { layout, relation: program.relation()?, predicates: program.sorts[PREDICATE].size(), scores })
     }
 
     fn score(&self, row: usize, predicate: usize) -> f64 {
@@ -70,7 +71,7 @@ impl<'a> Ranking<'a> {
 
 /// For each annotation, the mean of its top-1 and top-5 hits.
 pub fn validation_scores(program: &Program, scene: &Scene, layout: &Layout, probabilities: &[f64]) -> Vec<f64> {
-    let ranking = Ranking::new(program, layout, probabilities);
+    let Some(ranking) = Ranking::new(program, layout, probabilities) else { return Vec::new() };
     let ranks = scene
         .relations
         .iter()
@@ -106,6 +107,10 @@ pub struct SceneTally<'a> {
     top1_by_predicate: Vec<Hits>,
     recalls: [Hits; 2],
     pair_top5: Hits,
+    /// The predicate and both classes.
+    triple_top1: Hits,
+    /// By `predict`, for those of single objects.
+    objects: IndexMap<PredictId, Hits>,
 }
 
 impl<'a> SceneTally<'a> {
@@ -122,18 +127,21 @@ impl<'a> SceneTally<'a> {
             top1_by_predicate,
             recalls: [none; 2],
             pair_top5: none,
+            triple_top1: none,
+            objects: program
+                .predict_ids()
+                .filter(|&id| program.predicts[id].terms == Terms::All)
+                .map(|id| (id, none))
+                .collect(),
         }
     }
-}
 
-impl Tally<Scene> for SceneTally<'_> {
-    fn add(&mut self, scene: &Scene, layout: &Layout, _: &[Label], probabilities: &[f64], _: &[u32]) {
-        self.images += 1;
-        let ranking = Ranking::new(self.program, layout, probabilities);
+    fn add_relations(&mut self, scene: &Scene, ranking: Ranking) {
+        let layout = ranking.layout;
         let best = ranking.best_triples(RECALL_AT[1]);
         if let Some(none) = self.program.predicts[ranking.relation].none().filter(|_| scene.is_labelled) {
-            let (mut truths, with_none) =
-                (vec![none; layout.pairs().len()], Ranking { predicates: none + 1, ..ranking });
+            let mut truths = vec![none; layout.pairs().len()];
+            let with_none = Ranking { predicates: none + 1, ..ranking };
             scene
                 .relations
                 .iter()
@@ -151,17 +159,24 @@ impl Tally<Scene> for SceneTally<'_> {
             self.top1.add(rank < 1);
             self.top5.add(rank < 5);
             self.top1_by_predicate[relation.predicate as usize].add(rank < 1);
-            if !self.counts.has_seen(scene.classes(relation.pair), relation.predicate) {
+            let classes = scene.classes(relation.pair);
+            let has_classes = !classes.contains(&NO_CLASS);
+            if has_classes && !self.counts.has_seen(classes, relation.predicate) {
                 self.unseen_top5.add(rank < 5);
+            }
+            if let Some(class) = self.program.predicted_class().filter(|_| has_classes) {
+                let values = |object: u32| layout.values(layout.block(class).variable(object as usize, 0));
+                let found = relation.pair.map(|object| object_metrics::likeliest(&ranking.scores[values(object)]));
+                self.triple_top1.add(rank < 1 && found == classes);
             }
             let place = best.iter().position(|&best| Some(best) == triple).unwrap_or(usize::MAX);
             self.recalls.iter_mut().zip(RECALL_AT).for_each(|(recall, limit)| recall.add(place < limit));
         }
     }
 
-    fn shares(&mut self) -> Shares {
+    fn relation_shares(&self, relation: PredictId) -> Vec<(&'static str, Option<f64>)> {
         let recalls: Vec<_> = self.top1_by_predicate.iter().filter_map(|hits| hits.share()).collect();
-        let mut shares = IndexMap::from([
+        let mut shares = Vec::from([
             ("top1", self.top1.share()),
             ("top5", self.top5.share()),
             ("mean_recall", (!recalls.is_empty()).then(|| recalls.iter().sum::<f64>() / recalls.len() as f64)),
@@ -169,25 +184,73 @@ impl Tally<Scene> for SceneTally<'_> {
             ("r50", self.recalls[0].share()),
             ("r100", self.recalls[1].share()),
         ]);
-        if self.program.predicts[relation(self.program)].none().is_some() {
-            shares.insert("pair_top5", self.pair_top5.share());
-        }
+        shares.extend(self.program.predicts[relation].none().map(|_| ("pair_top5", self.pair_top5.share())));
+        shares.extend(self.program.predicted_class().map(|_| ("triple_top1", self.triple_top1.share())));
         shares
     }
 
-    fn protocol(&self) -> String {
-        let is_closed = self.program.predicts[relation(self.program)].terms == Terms::DistinctPairs;
+    fn relation_protocol(&self, relation: PredictId) -> String {
+        let is_closed = self.program.predicts[relation].terms == Terms::DistinctPairs;
+        let triples = match self.program.predicted_class() {
+            Some(_) => format!(
+                "; these judge the predicate alone, and triple top-1 both classes too, on {}",
+                counted(self.triple_top1.total, "triple")
+            ),
+            None => String::new(),
+        };
         let pairs = if self.pair_top5.total > 0 {
             format!("; pair top-5 ranks `none` too, on {}", counted(self.pair_top5.total, "pair"))
         } else {
             String::new()
         };
         format!(
-            "predicate classification with boxes and classes given, on {} ({} unseen) in {}; R@K ranks {} with k = {PREDICATES_A_PAIR}{pairs}",
+            "predicate classification with {}, on {} ({} unseen) in {}; R@K ranks {} with k = {PREDICATES_A_PAIR}{pairs}{triples}",
+            self.given(),
             counted(self.top1.total, "annotated triple"),
             self.unseen_top5.total,
             counted(self.images, "image"),
             if is_closed { "all pairs" } else { "annotated pairs" },
         )
+    }
+
+    fn given(&self) -> &'static str {
+        match self.program.predicted_class() {
+            Some(_) => "boxes given and classes predicted",
+            None => "boxes and classes given",
+        }
+    }
+}
+
+impl Tally<Scene> for SceneTally<'_> {
+    fn add(&mut self, scene: &Scene, layout: &Layout, labels: &[Label], probabilities: &[f64], _: &[u32]) {
+        self.images += 1;
+        if let Some(ranking) = Ranking::new(self.program, layout, probabilities) {
+            self.add_relations(scene, ranking);
+        }
+        if !self.objects.is_empty() {
+            let hits = object_metrics::hits(self.program, layout, labels, probabilities);
+            hits.for_each(|(id, is_hit)| self.objects[&id].add(is_hit));
+        }
+    }
+
+    fn shares(&mut self) -> Shares {
+        let relations = self.program.relation().into_iter().flat_map(|relation| self.relation_shares(relation));
+        let accuracy =
+            |(&id, hits): (&PredictId, &Hits)| (format!("{}_accuracy", self.program.predicts[id].name), hits.share());
+        relations.map(|(name, share)| (name.to_owned(), share)).chain(self.objects.iter().map(accuracy)).collect()
+    }
+
+    fn protocol(&self) -> String {
+        let task = match self.program.relation() {
+            Some(relation) => self.relation_protocol(relation),
+            None => format!("object classification with {}, in {}", self.given(), counted(self.images, "image")),
+        };
+        let labelled = |(&id, hits): (&PredictId, &Hits)| {
+            format!("{} for `{}`", counted(hits.total, "labelled object"), self.program.predicts[id].name)
+        };
+        match self.objects.iter().map(labelled).collect::<Vec<_>>().join(", ") {
+            objects if objects.is_empty() => task,
+            objects => format!("{task}; accuracy is of each object's likeliest answer, on {objects}"),
+        }
     }
 }

@@ -6,11 +6,14 @@ mod features;
 mod ids;
 mod metrics;
 mod negatives;
+mod object_metrics;
 mod output;
 mod pixels;
+mod rows;
 
 use appearance::Appearance;
 use counts::Counts;
+use rows::Rows;
 use serde::{Deserialize, Serialize};
 
 use super::model::Conclusion;
@@ -24,7 +27,7 @@ use crate::dataset::{Data, Dataset, scene_labels};
 use crate::engine::Beliefs;
 use crate::ground::Label;
 use crate::ground::Layout;
-use crate::lang::program::{LabelSource, PredictId, Program, Terms};
+use crate::lang::program::{PredictId, Program, Terms};
 use crate::lang::settings::{Input, MlpModel};
 use crate::nn::{Architecture, Device, Inputs, Sample};
 use crate::project::Project;
@@ -39,23 +42,23 @@ pub struct SceneTask {
     counts: Counts,
     #[serde(default)]
     appearance: Appearance,
+    #[serde(default, skip_serializing_if = "Rows::are_only_pairs")]
+    rows: Rows,
 }
 
 impl SceneTask {
-    /// How many features a pair has. A layer needs some input, so with none it gets a constant.
-    fn width(&self) -> usize {
-        let own = |(input, width): (Input, usize)| if self.inputs.contains(&input) { width } else { 0 };
-        (own((Input::Boxes, features::COUNT))
-            + own((Input::Context, features::CONTEXT_COUNT))
-            + self.appearance.width())
-        .max(1)
+    fn reads(&self, input: Input) -> bool {
+        self.inputs.contains(&input)
     }
-}
 
-/// The `predict` that the annotations label. A program with a model has exactly one.
-fn relation(program: &Program) -> PredictId {
-    let mut ids = program.predict_ids();
-    ids.find(|&id| matches!(program.predicts[id].labels, LabelSource::Annotations)).expect("the check requires one")
+    /// How many features a row has: those of a pair's boxes, those that only an object has, and its appearance. A layer
+    /// needs some input, so with none it gets a constant.
+    fn width(&self) -> usize {
+        let own = |input: Input, width: usize| if self.reads(input) { width } else { 0 };
+        let of_pair = own(Input::Boxes, features::COUNT) + own(Input::Context, features::CONTEXT_COUNT);
+        let of_object = 1 + own(Input::Boxes, features::COUNT) + own(Input::Context, features::COUNT);
+        (of_pair + if self.rows.are_only_pairs() { 0 } else { of_object } + self.appearance.width()).max(1)
+    }
 }
 
 impl Task for SceneTask {
@@ -64,7 +67,6 @@ impl Task for SceneTask {
 
     const KIND: &str = "scenes";
     const NOUN: &str = "image";
-    const BASELINES: [&str; 2] = ["constant", "class_pair_counts"];
 
     fn dataset(data: &Data) -> Option<&Dataset<Scene, Vocabulary>> {
         if let Data::Scenes(data) = data { Some(data) } else { None }
@@ -83,6 +85,7 @@ impl Task for SceneTask {
             inputs: model.inputs.clone(),
             counts: Counts::default(),
             appearance: Appearance::new(&project.program, model, &project.folder, device, progress)?,
+            rows: Rows::new(&project.program),
         })
     }
 
@@ -107,11 +110,14 @@ impl Task for SceneTask {
     }
 
     fn count(&mut self, program: &Program, labelled: &[(&Scene, &Sample)], training_file: &[Scene]) {
-        self.counts = Counts::new(program, labelled.iter().copied(), training_file);
+        self.counts = Counts::new(program, &self.rows, labelled.iter().copied(), training_file);
     }
 
     fn fits(&self, program: &Program) -> bool {
-        program.settings.scenes().is_some() && self.counts.fits(program)
+        program.settings.scenes().is_some()
+            && self.counts.fits(program)
+            && self.rows == Rows::new(program)
+            && !(self.rows.is_class_predicted && self.reads(Input::Classes))
     }
 
     fn schema(&self) -> Schema {
@@ -142,17 +148,22 @@ impl Task for SceneTask {
             .iter()
             .filter(|scene| scene.pairs.is_empty() && scene.objects.len() > 1 && !scene.is_labelled)
             .count();
-        if unasked > 0 && settings.pairs == Terms::ListedPairs {
+        if unasked > 0 && settings.pairs == Terms::ListedPairs && program.relation().is_some() {
+            let nothing = if self.rows.are_only_pairs() { "nothing" } else { "no relation" };
             let message =
-                format!("nothing is predicted for {}, with no `relations` or `pairs`", counted(unasked, "image"));
+                format!("{nothing} is predicted for {}, with no `relations` or `pairs`", counted(unasked, "image"));
             let help = "this model predicts only for listed pairs; list them as in `\"pairs\": [[0, 1]]`, or train with `pairs: all`";
             progress.warn(&[Diagnostic::warning(Code::Data, path, message).help(help)]);
         }
         Ok(scenes)
     }
 
+    fn check_labels(program: &Program, scenes: &[Scene]) -> Result<()> {
+        scene_labels::validate(program, scenes)
+    }
+
     fn words(&self) -> Option<&[String]> {
-        self.inputs.contains(&Input::Classes).then(|| self.vocabulary.classes.names())
+        self.reads(Input::Classes).then(|| self.vocabulary.classes.names())
     }
 
     fn architecture(&self, program: &Program, hidden: &[usize], dimension: usize) -> Architecture {
@@ -174,29 +185,43 @@ impl Task for SceneTask {
     }
 
     fn inputs(&self, scene: &Scene, layout: &Layout) -> Result<Inputs> {
-        let pairs = layout.pairs();
+        let objects = self.rows.evidence(scene);
+        let ends = self.rows.ends(scene, layout);
+        let frame = features::frame(&objects);
         let width = self.width();
-        let mut numbers = Vec::with_capacity(pairs.len() * width);
-        for (row, (&pair, appearance)) in (1..).zip(pairs.iter().zip(self.appearance.of(scene, pairs)?)) {
-            if self.inputs.contains(&Input::Boxes) {
-                numbers.extend(features::of(pair.map(|object| scene.objects[object as usize].edges)));
+        let mut numbers = Vec::with_capacity(ends.len() * width);
+        for (row, (&pair, appearance)) in ends.iter().zip(self.appearance.of(scene, &ends)?).enumerate() {
+            let boxes = pair.map(|object| objects[object as usize].edges);
+            if self.reads(Input::Boxes) {
+                numbers.extend(features::of(boxes));
             }
-            if self.inputs.contains(&Input::Context) {
-                numbers.extend(features::context(&scene.objects, pair));
+            if self.reads(Input::Context) {
+                numbers.extend(features::context(&objects, pair));
             }
+            if row >= layout.pairs().len() {
+                numbers.push(1.0);
+                if self.reads(Input::Boxes) {
+                    numbers.extend(features::of([boxes[0], frame]));
+                }
+                if self.reads(Input::Context) {
+                    numbers.extend(features::of([boxes[0], features::neighbour(&objects, pair[0])]));
+                }
+            }
+            numbers.resize((row + 1) * width - appearance.len(), 0.0);
             numbers.extend(appearance);
-            numbers.resize(row * width, 0.0);
         }
+        let heads = if self.rows.are_only_pairs() { 0 } else { layout.predicted().len() };
         Ok(Inputs {
-            rows: pairs.len(),
-            classes: pairs.iter().map(|&pair| scene.classes(pair)).collect(),
+            rows: ends.len(),
+            rows_by_head: (0..heads).map(|head| self.rows.of_head(layout, head)).collect(),
+            classes: if self.rows.is_class_predicted { Vec::new() } else { self.rows.classes(scene, layout) },
             categories: Vec::new(),
             features: numbers,
         })
     }
 
-    fn is_labelled(_: &Program, scene: &Scene) -> bool {
-        scene.is_labelled
+    fn is_labelled(program: &Program, scene: &Scene) -> bool {
+        scene_labels::is_labelled(program, scene)
     }
 
     fn labels(program: &Program, scene: &Scene, layout: &Layout) -> Vec<Label> {
@@ -204,11 +229,25 @@ impl Task for SceneTask {
     }
 
     fn validation_scores(program: &Program, scene: &Scene, sample: &Sample, probabilities: &[f64]) -> Vec<f64> {
-        metrics::validation_scores(program, scene, &sample.entry.layout, probabilities)
+        let layout = &sample.entry.layout;
+        let mut scores = metrics::validation_scores(program, scene, layout, probabilities);
+        scores.extend(
+            object_metrics::hits(program, layout, &sample.labels, probabilities).map(|(_, hit)| f64::from(hit)),
+        );
+        scores
+    }
+
+    fn baseline_names(&self) -> &'static [&'static str] {
+        match self.rows.is_class_predicted {
+            true => &["constant"],
+            false if self.rows.are_only_pairs() => &["constant", "class_pair_counts"],
+            false => &["constant", "class_counts"],
+        }
     }
 
     fn baselines(&self, scene: &Scene, layout: &Layout) -> [Beliefs; 2] {
-        [false, true].map(|knows_classes| self.counts.beliefs(scene, layout, knows_classes))
+        let classes = self.rows.classes(scene, layout);
+        [None, Some(&classes[..])].map(|classes| self.counts.beliefs(&self.rows, layout, classes))
     }
 
     fn tally<'a>(&'a self, program: &'a Program) -> impl Tally<Scene> + 'a {
@@ -216,8 +255,9 @@ impl Task for SceneTask {
     }
 
     fn term_name(&self, program: &Program, outcome: &Conclusion<Scene>, predict: PredictId, row: usize) -> String {
-        let [subject, object] =
-            outcome.example.classes(outcome.grounding.layout.pairs()[row]).map(|class| &self.vocabulary.classes[class]);
+        let arguments = outcome.grounding.layout.arguments(predict, row);
+        let &[subject, object] = &arguments[..] else { return program.term_name(predict, &arguments) };
+        let [subject, object] = [subject, object].map(|end| output::class(program, &self.vocabulary, outcome, end));
         format!("{}({subject}, {object})", program.predicts[predict].name)
     }
 

@@ -6,7 +6,6 @@
 use rand::RngExt;
 use rustc_hash::FxHashSet;
 
-use super::relation;
 use crate::base::random::Stream;
 use crate::data::distinct_pairs;
 use crate::data::scenes::Scene;
@@ -15,8 +14,8 @@ use crate::lang::program::{Program, Terms};
 
 /// The share of unrelated pairs to keep, if not all.
 fn share(program: &Program) -> Option<f64> {
-    Some(program.settings.train.negatives)
-        .filter(|&share| share < 1.0 && program.predicts[relation(program)].none().is_some())
+    program.predicts[program.relation()?].none()?;
+    Some(program.settings.train.negatives).filter(|&share| share < 1.0)
 }
 
 pub fn thin(program: &Program, scenes: &[&Scene], split: &Split) -> Option<(Program, Vec<Scene>)> {

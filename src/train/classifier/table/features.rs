@@ -108,7 +108,7 @@ pub fn encode(features: &[Feature], row: &Row) -> Inputs {
         }
     }
     numbers.resize(numbers.len().max(1), 0.0);
-    Inputs { rows: 1, classes: Vec::new(), categories, features: numbers }
+    Inputs { rows: 1, categories, features: numbers, ..Inputs::default() }
 }
 
 impl Scaling {

@@ -60,9 +60,9 @@ impl Tally<Row> for RowTally {
         }
         let share = |part: f64, whole: usize| (whole > 0).then(|| part / whole as f64);
         IndexMap::from([
-            ("exact_match", share(self.exact_rows as f64, self.rows)),
-            ("average_precision", share(area, true_values)),
-            ("f1", share(2.0 * self.correct as f64, self.predicted + true_values)),
+            ("exact_match".to_owned(), share(self.exact_rows as f64, self.rows)),
+            ("average_precision".to_owned(), share(area, true_values)),
+            ("f1".to_owned(), share(2.0 * self.correct as f64, self.predicted + true_values)),
         ])
     }
 

@@ -71,7 +71,6 @@ impl Task for TableTask {
     const KIND: &str = "table";
     const NOUN: &str = "row";
     const IS_NUMBERED: bool = true;
-    const BASELINES: [&str; 2] = ["constant", "commonest_row"];
 
     fn dataset(data: &Data) -> Option<&Dataset<Row, Arc<Header>>> {
         if let Data::Table(data) = data { Some(data) } else { None }
@@ -213,6 +212,10 @@ impl Task for TableTask {
 
     fn validation_scores(_: &Program, _: &Row, sample: &Sample, probabilities: &[f64]) -> Vec<f64> {
         metrics::brier_score(&sample.entry.layout, &sample.labels, probabilities).into_iter().collect()
+    }
+
+    fn baseline_names(&self) -> &'static [&'static str] {
+        &["constant", "commonest_row"]
     }
 
     fn baselines(&self, _: &Row, layout: &Layout) -> [Beliefs; 2] {
