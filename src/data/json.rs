@@ -17,6 +17,29 @@ pub fn read<T: DeserializeOwned>(path: &Path, expected: &str) -> Result<T> {
         .map_err(|error| explain(path, None, &error).help(format!("the file should hold {expected}")))?)
 }
 
+/// Respells the `NaN` and `Infinity` that Python writes, as `null` and as strings. `None` if there are none.
+pub fn respell_non_finite(text: &str) -> Option<String> {
+    const SPELLINGS: [(&str, &str); 3] = [("NaN", "null"), ("-Infinity", "\"-inf\""), ("Infinity", "\"inf\"")];
+    let mut respelt = String::new();
+    let mut copied = 0;
+    let mut is_quoted = false;
+    let mut characters = text.char_indices();
+    while let Some((at, character)) = characters.next() {
+        match character {
+            '\\' => _ = characters.next(),
+            '"' => is_quoted = !is_quoted,
+            _ if is_quoted || at < copied => {}
+            _ => {
+                if let Some((theirs, ours)) = SPELLINGS.iter().find(|(theirs, _)| text[at..].starts_with(theirs)) {
+                    respelt.extend([&text[copied..at], ours]);
+                    copied = at + theirs.len();
+                }
+            }
+        }
+    }
+    (copied > 0).then(|| respelt + &text[copied..])
+}
+
 /// `within` names the example that was being read.
 pub fn explain(path: &Path, within: Option<&str>, error: &serde_json::Error) -> Diagnostic {
     let text = error.to_string();

@@ -2,22 +2,33 @@
 
 #[cfg(feature = "neural")]
 pub mod binary;
+mod facts;
 #[cfg(feature = "neural")]
 pub mod features;
-mod json;
+pub(crate) mod json;
 mod labels;
 pub mod photographs;
 pub mod scenes;
+pub mod scores;
 pub mod table;
 pub mod text;
+mod tuples;
 mod vectors;
 
 use crate::base::id::id;
+pub use facts::{Cells, Facts};
 pub use labels::{Labels, Lookup};
+pub use tuples::{Tuples, flatten, unflatten};
 pub use vectors::WordVectors;
 
 id!(pub SortId => Sort);
 id!(pub ColumnId => Column);
+
+/// The fields of a box, in the order that files list them.
+pub const EDGES: [&str; 4] = ["left", "top", "right", "bottom"];
+
+/// The value of a term or tuple that is left out, if its sort has it.
+pub const NONE: &str = "none";
 
 /// What a kind of data lets rules speak of.
 #[derive(Clone, Debug, Default)]
@@ -50,6 +61,8 @@ pub enum Values {
     Labels(Labels),
     /// Names from the program, which match exactly.
     Declared(Labels),
+    /// The values of `category` that the program names. Each record numbers its other values after them.
+    Open(Labels),
     /// Labels of data that could not be read. Any name is taken on trust.
     Unknown,
 }
@@ -57,9 +70,18 @@ pub enum Values {
 impl Sort {
     pub fn labels(&self) -> Option<&Labels> {
         match &self.values {
-            Values::Labels(labels) | Values::Declared(labels) => Some(labels),
+            Values::Labels(labels) | Values::Declared(labels) | Values::Open(labels) => Some(labels),
             Values::Entities { .. } | Values::Unknown => None,
         }
+    }
+
+    pub fn is_entity(&self) -> bool {
+        matches!(self.values, Values::Entities { .. })
+    }
+
+    /// The value that is declared as [`NONE`].
+    pub fn none(&self) -> Option<u32> {
+        if let Values::Declared(labels) = &self.values { labels.exact(NONE) } else { None }
     }
 
     pub fn names(&self) -> &[String] {
@@ -73,7 +95,7 @@ impl Sort {
 
     pub fn find(&self, name: &str) -> Lookup {
         match &self.values {
-            Values::Labels(labels) => labels.find(name),
+            Values::Labels(labels) | Values::Open(labels) => labels.find(name),
             Values::Declared(labels) => labels.exact(name).map_or(Lookup::Missing, Lookup::Found),
             Values::Entities { .. } => Lookup::Missing,
             Values::Unknown => Lookup::Found(0),
@@ -105,18 +127,24 @@ pub enum Naming {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ColumnKind {
     Value(SortId),
+    /// A set of values. With one of them as a last argument, the fact is whether the set has it.
+    AnyOf(SortId),
     Number,
     /// A number of days.
     Date,
-    /// It can only be tested for being empty.
+    /// It can only be tested for being empty, as can the next two.
     Text,
+    Image,
+    Vector,
+    /// The next four columns are its [`EDGES`].
+    Box,
     /// A probability. Strictly between 0 and 1 it makes the fact a variable of the world.
     Truth,
     /// Labels of the hierarchy, which can only be predicted.
     Classes,
 }
 
-/// One image or row, as its [`Schema`] describes it.
+/// One image, row or record, as its [`Schema`] describes it.
 pub trait Example: Sync {
     /// What `--example` and predictions call it.
     fn id(&self) -> String;
@@ -138,6 +166,11 @@ pub trait Example: Sync {
 
     /// For a column of two arguments, the second arguments that make it true, if they are listed.
     fn related(&self, _column: ColumnId, _first: u32) -> Option<&[u32]> {
+        None
+    }
+
+    /// The column, if it is kept in [`Facts`].
+    fn cells(&self, _column: ColumnId) -> Option<&Cells> {
         None
     }
 

@@ -1,5 +1,6 @@
 //! Reads the files that a `data` declaration names, and finds the labels that their examples hold.
 
+pub mod records;
 pub mod row_labels;
 pub mod scene_labels;
 pub(crate) mod split;
@@ -8,6 +9,8 @@ pub(crate) mod table_inputs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use records::{Record, RecordReader};
+
 use crate::base::diagnostic::{Code, Diagnostic, Result, closest};
 use crate::base::source::read_text;
 use crate::data::scenes::{self, Format, Keys, Scene, Vocabulary};
@@ -15,12 +18,14 @@ use crate::data::table::{self, Header, Row};
 use crate::data::text::{self, Texts};
 use crate::data::{Example, Labels, Schema, WordVectors};
 use crate::lang::Modules;
+use crate::lang::program::Program;
 use crate::lang::settings::{DataKind, DataSettings, FileSetting, SceneSettings, TableSettings, TextSettings};
 
 pub enum Data {
     Scenes(Dataset<Scene, Vocabulary>),
     Table(Dataset<Row, Arc<Header>>),
     Text(TextData),
+    Records(Dataset<Record, ()>),
 }
 
 pub struct TextData {
@@ -63,6 +68,7 @@ impl<E, V> Dataset<E, V> {
 
 impl Data {
     /// Whatever is missing or damaged, the schema is as exact as the rest allows.
+    /// Records have no schema, and wait for [`Data::read_records`].
     pub(crate) fn read(
         settings: &DataSettings,
         modules: &Modules,
@@ -74,8 +80,18 @@ impl Data {
             DataKind::Scenes(scenes) => reader.scenes(settings, scenes, &modules.object_keys()),
             DataKind::Table(table) => reader.table(settings, table, modules),
             DataKind::Text(text) => reader.text(settings, text, modules),
-            DataKind::Invalid => (Schema::default(), None),
+            DataKind::Records(_) | DataKind::Invalid => (Schema::default(), None),
         }
+    }
+
+    /// `None` unless the program declares `data records`, and its files can be read.
+    pub(crate) fn read_records(program: &Program, folder: &Path, diagnostics: &mut Vec<Diagnostic>) -> Option<Self> {
+        let settings = program.settings.records().and(program.settings.data.as_ref())?;
+        let mut reader = DataReader { folder, diagnostics, is_complete: true };
+        let paths = reader.example_files(settings);
+        let records = RecordReader::new(program).with_model_inputs();
+        let files = reader.is_complete.then(|| paths.iter().map(|path| records.file(path)).collect())?;
+        Some(Data::Records(Dataset::new(settings, reader.keep(files)?, (), WordVectors::default())))
     }
 
     /// A corpus is one example, which `topics` grounds in its own way, so it has none here.
@@ -83,6 +99,7 @@ impl Data {
         match self {
             Data::Scenes(data) => data.files().flatten().map(|scene| scene as &dyn Example).collect(),
             Data::Table(data) => data.files().flatten().map(|row| row as &dyn Example).collect(),
+            Data::Records(data) => data.files().flatten().map(|record| record as &dyn Example).collect(),
             Data::Text(_) => Vec::new(),
         }
     }

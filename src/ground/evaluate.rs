@@ -6,14 +6,14 @@
 
 use smallvec::SmallVec;
 
-use super::interval::Interval;
-use super::join::{Join, Source, Step, Tests};
+use super::evidence::{Evidence, Owner};
+use super::join::{Join, Step, Tests};
 use super::layout::Layout;
 use super::prop::Prop;
 use crate::base::values::ValueSet;
-use crate::data::{ColumnId, ColumnKind, Example};
+use crate::data::Example;
 use crate::lang::program::{
-    Comparison, Counted, Fact, Formula, Number, Predicted, Program, Quantified, Slot, Term, Variable,
+    Absent, Comparison, Counted, Fact, Formula, Number, Predicted, Program, Quantified, Term, Variable,
 };
 
 /// Limits on one rule in one example.
@@ -31,11 +31,23 @@ pub struct Evaluator<'a> {
     bindings_visited: usize,
     /// Atoms made so far. Whoever discards a formula winds this back.
     pub atoms: usize,
-    has_empty_cells: bool,
+    /// Whether a number may be missing. If not, plain arithmetic will do.
+    has_gaps: bool,
     unknowns_met: usize,
     /// For each slot, whether the unknowns of its quantifier count the opposite way to an empty cell.
     is_inverted: SmallVec<[bool; 8]>,
     is_innermost_inverted: bool,
+    /// Set while a join tests evidence. No unknown may then rule a binding out, whoever owns it.
+    is_screening: bool,
+}
+
+/// What a predicted term is under a binding.
+#[derive(Clone, Copy)]
+enum Found {
+    Row(usize),
+    /// It does not exist, but its value is known.
+    Fixed(Absent),
+    Unknown(Owner),
 }
 
 /// What a formula gives as unknowns count here and, if that differs, as they would under one more negation.
@@ -58,7 +70,7 @@ impl<'a> Evaluator<'a> {
         layout: &'a Layout,
         variables: &'a [Variable],
         joins: &'a [Join<'a>],
-        has_empty_cells: bool,
+        has_gaps: bool,
     ) -> Self {
         Self {
             program,
@@ -69,10 +81,11 @@ impl<'a> Evaluator<'a> {
             binding: SmallVec::from_elem(0, variables.len()),
             bindings_visited: 0,
             atoms: 0,
-            has_empty_cells,
+            has_gaps,
             unknowns_met: 0,
             is_inverted: SmallVec::from_elem(false, variables.len()),
             is_innermost_inverted: false,
+            is_screening: false,
         }
     }
 
@@ -91,32 +104,29 @@ impl<'a> Evaluator<'a> {
 
     fn bind(&mut self, steps: &[Step], visit: &mut dyn FnMut(&mut Self) -> bool) -> bool {
         let Some((step, rest)) = steps.split_first() else { return visit(self) };
-        let layout = self.layout;
-        let example = self.example;
-        let size = self.program.range(self.variables[step.slot.index()].sort, example);
-        let known = match step.source {
-            Source::All => 0,
-            Source::Partners(slot, _) | Source::Related(_, slot) => self.binding[slot.index()],
-        };
-        let mut try_value = |value| {
+        let size = self.program.range(self.variables[step.slot.index()].sort, self.example);
+        let mut candidates = SmallVec::new();
+        let is_narrowed = step.narrow(self.evidence(), self.layout, size, &mut candidates);
+        let try_value = |value| {
             self.binding[step.slot.index()] = value;
             self.bindings_visited += 1;
             !self.is_exhausted() && (!self.passes(&step.tests) || self.bind(rest, visit))
         };
-        match step.source {
-            Source::Partners(_, end) => layout.partners(end, known).all(&mut try_value),
-            Source::Related(column, _) if let Some(values) = example.related(column, known) => {
-                values.iter().copied().all(&mut try_value)
-            }
-            _ => (0..size as u32).all(&mut try_value),
-        }
+        if is_narrowed { candidates.iter().copied().all(try_value) } else { (0..size as u32).all(try_value) }
     }
 
     fn passes(&mut self, tests: &Tests) -> bool {
         let atoms = self.atoms;
+        self.is_screening = true;
         let passes = tests.skips.iter().all(|&(formula, value)| self.truth(formula, !value).value() != Some(value));
+        self.is_screening = false;
         self.atoms = atoms;
-        passes && tests.terms.iter().all(|term| self.row(term).is_some())
+        passes && tests.terms.iter().all(|term| matches!(self.find(term), Found::Row(_)))
+    }
+
+    #[inline]
+    fn evidence(&self) -> Evidence<'_> {
+        Evidence { program: self.program, example: self.example, variables: self.variables, binding: &self.binding }
     }
 
     /// The worlds in which `formula` is not false, under a binding of the rule's leading variables.
@@ -139,43 +149,69 @@ impl<'a> Evaluator<'a> {
             Formula::Forall(inner) => Prop::all(self.instances(inner, Some(false), unknown)),
             Formula::Exists(inner) => Prop::any(self.instances(inner, Some(true), unknown)),
             Formula::Count(counted, comparison, bound) => self.count(counted, *comparison, bound, unknown),
-            Formula::Compare(comparison, sides) if self.has_empty_cells => {
-                let verdict = self.interval(&sides[0]).compare(*comparison, self.interval(&sides[1]));
-                verdict.map_or_else(|| self.unknown(None, unknown), Prop::constant)
+            Formula::Compare(comparison, sides) if self.has_gaps => {
+                let [left, right] = sides.each_ref().map(|side| self.evidence().interval(side));
+                let gap = |this: Evidence| this.number_gap(&sides[0]).max(this.number_gap(&sides[1]));
+                self.verdict(left.compare(*comparison, right), gap, unknown)
             }
             Formula::Compare(comparison, sides) => {
-                Prop::constant(comparison.holds(self.number(&sides[0]), self.number(&sides[1])))
+                let evidence = self.evidence();
+                Prop::constant(comparison.holds(evidence.number(&sides[0]), evidence.number(&sides[1])))
             }
-            Formula::Missing(column) => Prop::constant(self.is_empty(*column)),
-            _ if self.has_empty_cells && formula.reads().cells.iter().any(|&cell| self.is_empty(cell)) => {
-                self.unknown(None, unknown)
+            Formula::Missing(fact) => {
+                let cell = self.evidence().terms(&fact.arguments).map(|cell| self.example.fact(fact.column, &cell));
+                self.verdict(cell.map(f64::is_nan), |this| this.gap(&fact.arguments), unknown)
             }
-            Formula::Member(term, values) => Prop::constant(values.contains(self.term(term) as usize)),
-            Formula::Equal(left, right) => Prop::constant(self.term(left) == self.term(right)),
-            Formula::Fact(fact) => match self.fact(fact) {
-                certain @ (0.0 | 1.0) => Prop::constant(certain == 1.0),
-                _ => {
-                    self.atoms += 1;
-                    let variable = self.layout.fact_variable(fact.column, self.term(&fact.arguments[0]));
-                    Prop::on(variable.expect("the layout lists every uncertain fact"))
-                }
+            Formula::Member(term, values) => {
+                let verdict = self.evidence().term(term).map(|value| values.contains(value as usize));
+                self.verdict(verdict, |this| this.gap([term]), unknown)
+            }
+            Formula::Equal(left, right) => {
+                let sides = self.evidence().term(left).zip(self.evidence().term(right));
+                self.verdict(sides.map(|(left, right)| left == right), |this| this.gap([left, right]), unknown)
+            }
+            Formula::Fact(fact) => self.fact(fact, unknown),
+            Formula::Takes(term, values) => match self.find(term) {
+                Found::Row(row) => self.takes(term, row, values.clone()),
+                Found::Fixed(absent) => Prop::constant(absent.test(|value| values.contains(value)) == Some(true)),
+                Found::Unknown(owner) => self.unknown(owner, unknown),
             },
-            Formula::Takes(term, values) => match self.row(term) {
-                Some(row) => self.takes(term, row, values.clone()),
-                None => self.unknown(term.last_slot(), unknown),
-            },
-            Formula::TakesTerm(term, value) => match self.row(term) {
-                Some(row) => self.takes_value(term, row, self.term(value) as usize),
-                None => self.unknown(term.last_slot(), unknown),
-            },
+            Formula::TakesTerm(term, value) => self.takes_term(term, value, unknown),
             Formula::Same(left, right) => self.same(left, right, unknown),
         }
     }
 
-    /// The value of a test that is unknown, and whose last variable is `owner`.
-    fn unknown(&mut self, owner: Option<Slot>, unknown: bool) -> Prop {
+    /// The value of a test of evidence. If it has none, `gap` says why.
+    #[inline]
+    fn verdict(&mut self, verdict: Option<bool>, gap: impl Fn(Evidence) -> Option<Owner>, unknown: bool) -> Prop {
+        match verdict {
+            Some(verdict) => Prop::constant(verdict),
+            None => self.unknown(gap(self.evidence()).flatten(), unknown),
+        }
+    }
+
+    /// The value of a test that is unknown.
+    fn unknown(&mut self, owner: Owner, unknown: bool) -> Prop {
         self.unknowns_met += 1;
-        Prop::constant(unknown != owner.is_some_and(|slot| self.is_inverted[slot.index()]))
+        Prop::constant(unknown != self.inverts(owner))
+    }
+
+    fn inverts(&self, owner: Owner) -> bool {
+        !self.is_screening && owner.is_some_and(|slot| self.is_inverted[slot.index()])
+    }
+
+    fn fact(&mut self, fact: &Fact, unknown: bool) -> Prop {
+        let evidence = self.evidence();
+        match evidence.fact(fact) {
+            certain @ (0.0 | 1.0) => Prop::constant(certain == 1.0),
+            empty if empty.is_nan() => self.verdict(None, |this| this.fact_gap(fact), unknown),
+            _ => {
+                let variable =
+                    evidence.terms(&fact.arguments).and_then(|it| self.layout.fact_variable(fact.column, &it));
+                self.atoms += 1;
+                Prop::on(variable.expect("the layout lists every uncertain fact"))
+            }
+        }
     }
 
     /// An `or` if one true operand is `decisive`, else an `and`. Each operand comes with its sign.
@@ -271,7 +307,9 @@ impl<'a> Evaluator<'a> {
             // Both bounds hold a copy of the items.
             self.atoms += self.atoms - atoms_before;
         }
-        let bound = self.interval(bound);
+        let owner = self.has_gaps.then(|| self.evidence().number_gap(bound)).flatten().flatten();
+        let unknown = unknown != self.inverts(owner);
+        let bound = self.evidence().interval(bound);
         self.unknowns_met += usize::from(!bound.is_point());
         if bound.low.is_nan() || self.is_exhausted() {
             return Prop::constant(comparison == Comparison::NotEqual);
@@ -293,19 +331,32 @@ impl<'a> Evaluator<'a> {
         }
     }
 
+    fn takes_term(&mut self, term: &Predicted, value: &Term, unknown: bool) -> Prop {
+        let found = self.find(term);
+        match self.evidence().term(value) {
+            Some(value) if found.gap().is_none() => self.takes_value(term, found, value as usize),
+            _ => self.verdict(None, |this| found.gap().max(this.gap([value])), unknown),
+        }
+    }
+
     fn same(&mut self, left: &Predicted, right: &Predicted, unknown: bool) -> Prop {
-        let (Some(left_row), Some(right_row)) = (self.row(left), self.row(right)) else {
-            let absent = [left, right].into_iter().filter(|term| self.row(term).is_none());
-            return self.unknown(absent.filter_map(Predicted::last_slot).max(), unknown);
-        };
+        let [left_found, right_found] = [left, right].map(|term| self.find(term));
+        if let Some(owner) = left_found.gap().max(right_found.gap()) {
+            return self.unknown(owner, unknown);
+        }
         let width = self.layout.block(left.predict).width.min(self.layout.block(right.predict).width);
-        let both =
-            |value| Prop::all(vec![self.takes_value(left, left_row, value), self.takes_value(right, right_row, value)]);
+        let both = |value| {
+            Prop::all(vec![self.takes_value(left, left_found, value), self.takes_value(right, right_found, value)])
+        };
         Prop::any((0..width).map(both).collect())
     }
 
-    fn takes_value(&mut self, term: &Predicted, row: usize, value: usize) -> Prop {
-        self.takes(term, row, ValueSet::of(self.layout.block(term.predict).width, [value]))
+    /// The term must not be unknown.
+    fn takes_value(&mut self, term: &Predicted, found: Found, value: usize) -> Prop {
+        match found {
+            Found::Row(row) => self.takes(term, row, ValueSet::of(self.layout.block(term.predict).width, [value])),
+            _ => Prop::constant(matches!(found, Found::Fixed(Absent::Value(fixed)) if fixed == value)),
+        }
     }
 
     fn takes(&mut self, term: &Predicted, row: usize, values: ValueSet) -> Prop {
@@ -318,59 +369,27 @@ impl<'a> Evaluator<'a> {
         Prop::any(values.iter().map(|value| Prop::on(block.variable(row, value))).collect())
     }
 
-    fn row(&self, term: &Predicted) -> Option<usize> {
-        match term.arguments.as_slice() {
-            [subject, object] => self.layout.row(term.predict, &[self.term(subject), self.term(object)]),
-            others => self.layout.row(term.predict, &self.arguments(others)),
-        }
-    }
-
-    fn arguments(&self, terms: &[Term]) -> SmallVec<[u32; 4]> {
-        terms.iter().map(|term| self.term(term)).collect()
-    }
-
-    fn term(&self, term: &Term) -> u32 {
-        match term {
-            Term::Variable(slot) => self.binding[slot.index()],
-            Term::Value(value) => *value,
-            Term::Fact(fact) => self.fact(fact) as u32,
-            Term::Neighbour(..) => unreachable!("only text has neighbours, and `topics` evaluates it"),
-        }
-    }
-
-    fn fact(&self, fact: &Fact) -> f64 {
-        match fact.arguments.as_slice() {
-            [only] => self.example.fact(fact.column, &[self.term(only)]),
-            several => self.example.fact(fact.column, &self.arguments(several)),
-        }
-    }
-
-    fn number(&self, number: &Number) -> f64 {
-        match number {
-            Number::Constant(constant) => *constant,
-            Number::Fact(fact) => self.fact(fact),
-            Number::Integer(term, integers) => integers[self.term(term) as usize],
-            Number::Abs(inner) => self.number(inner).abs(),
-            Number::Binary(operator, sides) => operator.apply(self.number(&sides[0]), self.number(&sides[1])),
-        }
-    }
-
-    fn is_empty(&self, cell: ColumnId) -> bool {
-        self.example.fact(cell, &[]).is_nan()
-    }
-
-    fn interval(&self, number: &Number) -> Interval {
-        match number {
-            Number::Fact(fact) if self.fact(fact).is_nan() => match self.program.columns[fact.column].kind {
-                ColumnKind::Truth => Interval::around([0.0, 1.0]),
-                _ => Interval::ANY,
-            },
-            Number::Integer(Term::Fact(fact), integers) if self.fact(fact).is_nan() => {
-                Interval::around(integers.iter().copied())
+    #[inline]
+    fn find(&self, term: &Predicted) -> Found {
+        let row = match term.arguments.as_slice() {
+            [Term::Variable(a), Term::Variable(b)] => {
+                self.layout.row(term.predict, &[self.binding[a.index()], self.binding[b.index()]])
             }
-            Number::Abs(inner) => self.interval(inner).abs(),
-            Number::Binary(operator, sides) => self.interval(&sides[0]).apply(*operator, self.interval(&sides[1])),
-            _ => Interval::point(self.number(number)),
+            others => match self.evidence().terms(others) {
+                Some(arguments) => self.layout.row(term.predict, &arguments),
+                None => return Found::Unknown(self.evidence().gap(others).flatten()),
+            },
+        };
+        match (row, self.layout.block(term.predict).absent) {
+            (Some(row), _) => Found::Row(row),
+            (None, Absent::Unknown) => Found::Unknown(term.last_slot()),
+            (None, absent) => Found::Fixed(absent),
         }
+    }
+}
+
+impl Found {
+    fn gap(self) -> Option<Owner> {
+        if let Found::Unknown(owner) = self { Some(owner) } else { None }
     }
 }

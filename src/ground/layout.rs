@@ -4,24 +4,17 @@
 //! variable. Any other row is a yes-or-no variable for each value. Uncertain facts come last.
 
 use std::ops::Range;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
 
 use super::prop::WorldVar;
-use crate::base::diagnostic::{Code, Diagnostic, Result};
-use crate::data::{ColumnId, ColumnKind, Example, Values, distinct_pairs};
-use crate::lang::program::{PredictId, Program, Terms, unflatten};
+use crate::data::{ColumnId, Tuples, flatten, unflatten};
+use crate::lang::program::{Absent, Predict, PredictId};
 
-/// The most values, over all terms, that one example may have.
-const MAX_VALUES: usize = 20_000_000;
-
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Layout {
     blocks: Vec<Block>,
-    /// The arguments of each row, for the `predict`s of pairs.
-    pairs: Vec<[u32; 2]>,
-    /// Each pair as (one end, the other end, its row), sorted: from the subject, then from the object.
-    by_end: [Vec<[u32; 3]>; 2],
-    /// If the rows are all the distinct pairs in order, how many partners each entity has.
-    partners_of_each: Option<usize>,
     uncertain: Vec<UncertainFact>,
 }
 
@@ -33,14 +26,18 @@ pub struct Block {
     pub is_one_of: bool,
     pub first_variable: usize,
     pub first_value: usize,
-    /// The size of each argument's sort, or `None` where the rows are pairs.
-    shape: Option<Vec<usize>>,
+    /// What a term without a row is.
+    pub absent: Absent,
+    /// The size of each argument's sort.
+    shape: SmallVec<[usize; 2]>,
+    /// The arguments of each row, unless every tuple has one.
+    listed: Option<Arc<Tuples>>,
 }
 
 #[derive(Clone, Debug)]
 pub struct UncertainFact {
     pub column: ColumnId,
-    pub entity: u32,
+    pub arguments: SmallVec<[u32; 4]>,
     pub probability: f64,
 }
 
@@ -77,57 +74,31 @@ impl Block {
 }
 
 impl Layout {
-    pub fn new(program: &Program, example: &dyn Example) -> Result<Self> {
-        let mut layout = Self {
-            blocks: Vec::new(),
-            pairs: Vec::new(),
-            by_end: Default::default(),
-            partners_of_each: None,
-            uncertain: Vec::new(),
-        };
-        let mut first_variable = 0;
-        let mut first_value = 0_usize;
-        for predict in &program.predicts {
-            let shape: Vec<_> = predict.arguments.iter().map(|&sort| program.range(sort, example)).collect();
-            let rows = match predict.terms {
-                Terms::All => shape.iter().fold(1_usize, |rows, &size| rows.saturating_mul(size)),
-                Terms::ListedPairs => example.pairs().len(),
-                Terms::DistinctPairs => shape[0] * shape[0].saturating_sub(1),
-            };
-            let width = predict.values.len();
-            if first_value.saturating_add(rows.saturating_mul(width)) > MAX_VALUES {
-                let message = format!(
-                    "`{}` has more than {MAX_VALUES} values to predict in {}",
-                    predict.name,
-                    example.describe()
-                );
-                return Err(Diagnostic::error(Code::Limit, &predict.span, message).into());
-            }
-            if predict.terms != Terms::All && layout.pairs.is_empty() {
-                layout.index_pairs(predict.terms, shape[0], example);
-            }
-            let shape = (predict.terms == Terms::All).then_some(shape);
-            let block = Block { rows, width, is_one_of: predict.is_one_of(), first_variable, first_value, shape };
-            first_variable += block.variable_count();
-            first_value += block.value_count();
-            layout.blocks.push(block);
-        }
-        layout.uncertain = uncertain_facts(program, example);
-        let rows = layout.uncertain.len();
-        layout.blocks.push(Block { rows, width: 1, is_one_of: false, first_variable, first_value, shape: None });
-        Ok(layout)
+    /// Adds the block of the next `predict`.
+    pub(super) fn push(&mut self, predict: &Predict, shape: SmallVec<[usize; 2]>, listed: Option<Arc<Tuples>>) {
+        let rows = listed.as_ref().map_or_else(|| shape.iter().product(), |tuples| tuples.len());
+        let width = predict.values.len();
+        let is_one_of = predict.is_one_of();
+        self.blocks.push(Block { width, is_one_of, absent: predict.absent(), shape, listed, ..self.next_block(rows) });
     }
 
-    fn index_pairs(&mut self, terms: Terms, entities: usize, example: &dyn Example) {
-        self.pairs = match terms {
-            Terms::ListedPairs => example.pairs().to_vec(),
-            _ => distinct_pairs(entities).collect(),
-        };
-        self.partners_of_each =
-            entities.checked_sub(1).filter(|_| self.pairs.iter().copied().eq(distinct_pairs(entities)));
-        for (end, index) in self.by_end.iter_mut().enumerate() {
-            index.extend(self.pairs.iter().enumerate().map(|(row, pair)| [pair[end], pair[1 - end], row as u32]));
-            index.sort_unstable();
+    /// Adds the last block. The facts are sorted by column, and then by arguments.
+    pub(super) fn finish(mut self, uncertain: Vec<UncertainFact>) -> Self {
+        self.blocks.push(self.next_block(uncertain.len()));
+        Self { uncertain, ..self }
+    }
+
+    fn next_block(&self, rows: usize) -> Block {
+        let last = self.blocks.last();
+        Block {
+            rows,
+            width: 1,
+            is_one_of: false,
+            first_variable: last.map_or(0, |last| last.first_variable + last.variable_count()),
+            first_value: last.map_or(0, |last| last.first_value + last.value_count()),
+            absent: Absent::Unknown,
+            shape: SmallVec::new(),
+            listed: None,
         }
     }
 
@@ -140,8 +111,27 @@ impl Layout {
         &self.blocks[predict.index()]
     }
 
+    /// The size of each argument's sort in this example.
+    pub fn shape(&self, predict: PredictId) -> &[usize] {
+        &self.block(predict).shape
+    }
+
+    /// Whether every tuple of arguments has a term, whatever the example.
+    pub fn is_dense(&self, predict: PredictId) -> bool {
+        self.listed(predict).is_none()
+    }
+
+    pub(super) fn listed(&self, predict: PredictId) -> Option<&Tuples> {
+        self.block(predict).listed.as_deref()
+    }
+
+    /// The pairs of a scene, which all its `predict`s of pairs share.
     pub fn pairs(&self) -> &[[u32; 2]] {
-        &self.pairs
+        self.first_listed().and_then(Tuples::as_pairs).unwrap_or_default()
+    }
+
+    fn first_listed(&self) -> Option<&Tuples> {
+        self.blocks.iter().find_map(|block| block.listed.as_deref())
     }
 
     pub fn uncertain(&self) -> &[UncertainFact] {
@@ -170,37 +160,26 @@ impl Layout {
         self.predicted().iter().flat_map(|block| (0..block.rows * block.width).map(|at| block.position(0, at)))
     }
 
-    /// The row of a term, or `None` if the term is unknown.
+    /// The row of a term, if it exists.
+    #[inline]
     pub fn row(&self, predict: PredictId, arguments: &[u32]) -> Option<usize> {
-        match &self.block(predict).shape {
-            Some(shape) => {
-                Some(arguments.iter().zip(shape).fold(0, |row, (&argument, size)| row * size + argument as usize))
-            }
-            None if let (Some(partners), &[a, b]) = (self.partners_of_each, arguments) => {
-                (a != b).then(|| a as usize * partners + (b - u32::from(b > a)) as usize)
-            }
-            None => {
-                let found =
-                    self.by_end[0].binary_search_by(|entry| (entry[0], entry[1]).cmp(&(arguments[0], arguments[1])));
-                found.ok().map(|at| self.by_end[0][at][2] as usize)
-            }
-        }
+        let block = self.block(predict);
+        block.listed.as_ref().map_or_else(|| Some(flatten(arguments, &block.shape)), |tuples| tuples.find(arguments))
     }
 
     /// The arguments of the term of `row`.
     pub fn arguments(&self, predict: PredictId, row: usize) -> Vec<u32> {
-        self.block(predict).shape.as_ref().map_or_else(|| self.pairs[row].into(), |shape| unflatten(row, shape))
+        self.listed(predict).map_or_else(|| unflatten(row, self.shape(predict)), |tuples| tuples.get(row).into())
     }
 
-    /// The entities paired with `entity` when it is the subject (`end` 0) or the object (`end` 1).
+    /// The objects of a scene that are paired with `entity` when it is the subject (`end` 0) or the object (`end` 1).
     pub fn partners(&self, end: usize, entity: u32) -> impl Iterator<Item = u32> {
-        let index = &self.by_end[end];
-        let start = index.partition_point(|entry| entry[0] < entity);
-        index[start..].iter().take_while(move |entry| entry[0] == entity).map(|entry| entry[1])
+        self.first_listed().into_iter().flat_map(move |pairs| pairs.partners(end, 1 - end, entity))
     }
 
-    pub fn fact_variable(&self, column: ColumnId, entity: u32) -> Option<WorldVar> {
-        let found = self.uncertain.binary_search_by_key(&(column, entity), |fact| (fact.column, fact.entity));
+    pub fn fact_variable(&self, column: ColumnId, arguments: &[u32]) -> Option<WorldVar> {
+        let found =
+            self.uncertain.binary_search_by(|fact| (fact.column, &fact.arguments[..]).cmp(&(column, arguments)));
         found.ok().map(|row| self.facts().variable(row, 0))
     }
 
@@ -221,19 +200,4 @@ impl Layout {
     fn facts(&self) -> &Block {
         self.blocks.last().expect("the block of facts is always there")
     }
-}
-
-fn uncertain_facts(program: &Program, example: &dyn Example) -> Vec<UncertainFact> {
-    let mut facts = Vec::new();
-    for (index, column) in program.columns.iter().enumerate() {
-        if let (ColumnKind::Truth, &[sort]) = (column.kind, column.arguments.as_slice())
-            && matches!(program.sorts[sort].values, Values::Entities { .. })
-        {
-            let column = ColumnId::new(index);
-            let fact = |entity| UncertainFact { column, entity, probability: example.fact(column, &[entity]) };
-            let all = (0..example.entity_count(sort) as u32).map(fact);
-            facts.extend(all.filter(|fact| fact.probability > 0.0 && fact.probability < 1.0));
-        }
-    }
-    facts
 }

@@ -1,12 +1,15 @@
 //! From a program and an example to instances with the evidence folded in, and on to parts.
 
 mod evaluate;
+mod evidence;
 mod interval;
 mod join;
 mod layout;
 mod needs;
 mod parts;
 mod prop;
+mod source;
+mod terms;
 
 use std::collections::BTreeSet;
 
@@ -23,8 +26,8 @@ use rustc_hash::FxHashMap;
 
 use crate::base::diagnostic::{Code, Diagnostic, Result};
 use crate::base::values::ValueSet;
-use crate::data::{Example, SortId};
-use crate::lang::program::{Formula, Program, Rule, RuleId, Variable};
+use crate::data::{ColumnId, Example, SortId};
+use crate::lang::program::{Formula, Program, Rule, RuleId, Term, Variable};
 
 /// A variable and its true value. A variable with several annotations has several labels.
 pub type Label = (WorldVar, u32);
@@ -77,7 +80,11 @@ pub struct Grounder<'p> {
     pub program: &'p Program,
     rules: &'p [Rule],
     joins: Vec<Vec<Join<'p>>>,
+    /// For each rule, whether it has a term that can be missing though no cell is empty.
+    has_steps: Vec<bool>,
     needs: Needs,
+    /// The columns that a grounding or a layout depends on.
+    columns: Vec<ColumnId>,
 }
 
 impl<'p> Grounder<'p> {
@@ -87,23 +94,47 @@ impl<'p> Grounder<'p> {
 
     /// Grounds `rules` in place of the program's own. A [`RuleId`] then indexes `rules`.
     pub fn of_rules(program: &'p Program, rules: &'p [Rule]) -> Self {
+        let has_steps =
+            |rule: &Rule| rule.formula.body.reads().partial.iter().any(|term| !matches!(term, Term::Fact(_)));
+        let readers = rules.iter().chain(program.conditions());
+        // The program's own rules decide which uncertain facts are variables.
+        let readers = readers.chain(program.rules.iter().filter(|_| program.is_about_records()));
+        let columns: BTreeSet<_> = readers
+            .flat_map(|rule| if program.is_about_records() { &rule.columns } else { &rule.cells })
+            .copied()
+            .collect();
         Self {
             program,
             rules,
+            has_steps: rules.iter().map(has_steps).collect(),
+            columns: columns.into_iter().collect(),
             joins: rules.iter().map(|rule| join::plan(program, rule)).collect(),
             needs: Needs::new(program, rules),
         }
     }
 
+    /// A key that two examples share only if they have the same grounding and layout. Scenes have none.
+    pub fn shape(&self, example: &dyn Example) -> Option<Vec<u64>> {
+        if example.has_only_cells() {
+            return Some(self.columns.iter().map(|&cell| example.fact(cell, &[]).to_bits()).collect());
+        }
+        if !self.program.is_about_records() {
+            return None;
+        }
+        let entities =
+            (0..self.program.sorts.len()).map(SortId::new).filter(|&sort| self.program.sorts[sort].is_entity());
+        let mut key = entities.map(|sort| example.entity_count(sort) as u64).collect();
+        for &column in &self.columns {
+            example.cells(column)?.append_to(&mut key);
+        }
+        Some(key)
+    }
+
     /// For each example, the index of the first that no rule can tell from it, and whose grounding
     /// therefore serves for both.
     pub fn representatives<'a>(&self, examples: impl Iterator<Item = &'a dyn Example>) -> Vec<usize> {
-        let cells: BTreeSet<_> = self.rules.iter().flat_map(|rule| &rule.cells).collect();
         let mut firsts = FxHashMap::default();
-        let first = |(index, example): (usize, &dyn Example)| {
-            let key = || cells.iter().map(|&&cell| example.fact(cell, &[]).to_bits()).collect::<Vec<_>>();
-            if example.has_only_cells() { *firsts.entry(key()).or_insert(index) } else { index }
-        };
+        let first = |(index, example)| self.shape(example).map_or(index, |key| *firsts.entry(key).or_insert(index));
         examples.enumerate().map(first).collect()
     }
 
@@ -165,7 +196,8 @@ impl<'p> Grounder<'p> {
     fn evaluator<'a>(&'a self, id: RuleId, example: &'a dyn Example, layout: &'a Layout) -> Evaluator<'a> {
         let rule = &self.rules[id.index()];
         let joins = &self.joins[id.index()];
-        Evaluator::new(self.program, example, layout, &rule.variables, joins, rule.reads_empty_cell(example))
+        let has_gaps = self.has_steps[id.index()] || rule.reads_empty_cell(example);
+        Evaluator::new(self.program, example, layout, &rule.variables, joins, has_gaps)
     }
 
     /// How many bindings all the rule's variables have together, before any is ruled out.

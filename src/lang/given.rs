@@ -44,7 +44,7 @@ impl<'a> Bodies<'a> {
             GivenKind::Number => Kind::Number,
             GivenKind::Date => Kind::Date,
             GivenKind::Category => Kind::Categories(Labels::default()),
-            GivenKind::Text => Kind::Text,
+            GivenKind::Text | GivenKind::Image | GivenKind::Vector | GivenKind::Box | GivenKind::AnyOf(_) => Kind::Text,
             GivenKind::OneOf(values) => {
                 let named = name(values).and_then(|sort| self.0.get(sort).copied());
                 let values = named.unwrap_or(values).children().into_iter().flat_map(|member| match member.kind {

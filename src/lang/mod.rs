@@ -2,6 +2,7 @@
 //!
 //! The labels that rules name come from the data, and the rules say where the data is. A caller
 //! therefore loads [`Modules`], reads their [`Settings`], reads the data, and then calls [`check`].
+//! A program about records declares all its names itself, so it is checked against the default schema.
 
 mod block;
 mod elaborate;
@@ -10,6 +11,7 @@ mod model;
 mod modules;
 mod names;
 pub mod program;
+mod record_model;
 mod rules;
 pub mod settings;
 mod signature;
@@ -24,8 +26,8 @@ use settings::{DataKind, Settings};
 use signature::Signature;
 
 use crate::base::diagnostic::Diagnostic;
-use crate::data::Schema;
 use crate::data::text::WORD;
+use crate::data::{Schema, Values};
 
 /// `None` if `diagnostics` holds an error, whether from this stage or an earlier one.
 pub fn check(
@@ -45,8 +47,11 @@ pub fn check(
         targets::bind(&mut signature, diagnostics);
     }
     let mut elaborator = Elaborator::new(&names, &signature);
+    let conditions = rules::check_conditions(&names, &signature, &mut elaborator, diagnostics);
     let rules = rules::check_rules(modules, &mut elaborator, diagnostics);
-    let words = elaborator.values_named.iter().filter(|&&(sort, ..)| sort == WORD && settings.text().is_some());
+    let categories = signature.sorts.iter().position(|sort| matches!(sort.values, Values::Open(_)));
+    let open = settings.text().map(|_| WORD.index()).or(categories);
+    let words = elaborator.values_named.iter().filter(|&&(sort, ..)| Some(sort.index()) == open);
     let named_words = words
         .map(|(_, value, span)| (*value, span.clone()))
         .collect::<std::collections::BTreeMap<_, _>>()
@@ -56,8 +61,20 @@ pub fn check(
         rules::check_unused(modules, &names, &mut elaborator, diagnostics);
     }
     let box_labels = model::box_labels(modules, &names, &signature, &mut elaborator);
+    let categories_named = elaborator.categories_named;
+    if signature.is_about_records {
+        record_model::check(&settings, &signature, diagnostics);
+    }
 
-    let Signature { sorts, columns, mut predicts } = signature;
+    let Signature { mut sorts, columns, mut predicts, is_about_records, .. } = signature;
+    if let Some(sort) = categories {
+        sorts[sort].values = Values::Open(categories_named);
+    }
+    for (predict, condition) in predicts.iter_mut().zip(conditions) {
+        if let Some(predict) = predict {
+            predict.condition = condition;
+        }
+    }
     for (predict, labels) in predicts.iter_mut().zip(box_labels) {
         if let (Some(predict), Some(labels)) = (predict, labels) {
             predict.labels = labels;
@@ -79,5 +96,6 @@ pub fn check(
         rules,
         named_words,
         settings,
+        is_about_records,
     })
 }

@@ -17,8 +17,8 @@ impl Modules {
     pub fn object_keys(&self) -> Keys {
         let mut keys = Keys::default();
         for (_, declaration) in self.declarations() {
-            let Declaration::Predict(ast::Predict { name, arguments, outcome }) = declaration else { continue };
-            if !matches!(&arguments[..], [sort] if sort.name.text == "Object") {
+            let Declaration::Predict(ast::Predict { name, arguments, outcome, .. }) = declaration else { continue };
+            if !matches!(&arguments[..], [sort] if sort.sort.name.text == "Object") {
                 continue;
             }
             if is_further_key(&name.text) {

@@ -23,6 +23,12 @@ pub enum Item {
     Broken,
 }
 
+#[derive(Clone, Copy)]
+pub enum DeclaredSort<'a> {
+    Values(&'a ast::Sort),
+    Entities(&'a ast::Entity),
+}
+
 #[derive(Default)]
 struct Namespace<'a> {
     items: FxHashMap<&'a str, (Item, &'a Span)>,
@@ -33,11 +39,11 @@ struct Namespace<'a> {
 pub struct Names<'a> {
     modules: &'a Modules,
     namespaces: Vec<Namespace<'a>>,
-    /// The data's sorts, every `predict` and the main file's sorts, which all modules see.
+    /// The data's sorts, every `predict` and `entity`, and the main file's sorts, which all modules see.
     shared: FxHashMap<String, Item>,
     pub definitions: Vec<(ModuleId, &'a ast::Definition)>,
     /// Their ids follow those of the data's sorts.
-    pub sorts: Vec<&'a ast::Sort>,
+    pub sorts: Vec<DeclaredSort<'a>>,
     pub predicts: Vec<(ModuleId, &'a ast::Predict)>,
     /// The words of declarations that did not parse, any of which they may have declared.
     doubtful: FxHashSet<&'a str>,
@@ -141,10 +147,14 @@ impl<'a> Names<'a> {
     }
 
     /// Only for names that were collected without the data's sorts.
-    fn declaration(&self, item: Item) -> Option<&'a Name> {
+    pub fn declaration(&self, item: Item) -> Option<&'a Name> {
         match item {
             Item::Definition(id) => Some(&self.definitions[id.index()].1.name),
-            Item::Sort(id) => Some(&self.sorts[id.index()].name),
+            Item::Sort(id) => match self.sorts[id.index()] {
+                DeclaredSort::Values(ast::Sort { name, .. }) | DeclaredSort::Entities(ast::Entity { name, .. }) => {
+                    Some(name)
+                }
+            },
             Item::Predict(id) => Some(&self.predicts[id.index()].1.name),
             Item::Broken => None,
         }
@@ -163,8 +173,12 @@ impl<'a> Names<'a> {
                 (&definition.name, Item::Definition(DefinitionId::new(self.definitions.len() - 1)))
             }
             Declaration::Sort(sort) => {
-                self.sorts.push(sort);
+                self.sorts.push(DeclaredSort::Values(sort));
                 (&sort.name, Item::Sort(SortId::new(data_sorts + self.sorts.len() - 1)))
+            }
+            Declaration::Entity(entity) => {
+                self.sorts.push(DeclaredSort::Entities(entity));
+                (&entity.name, Item::Sort(SortId::new(data_sorts + self.sorts.len() - 1)))
             }
             Declaration::Predict(predict) => {
                 self.predicts.push((module, predict));
@@ -175,7 +189,8 @@ impl<'a> Names<'a> {
                 self.has_broken_predict |= matches!(keyword.as_str(), "predict" | "sort")
                     || closest(first_word, ["predict", "sort"]).is_some();
                 match (keyword.as_str(), name) {
-                    ("def" | "set" | "sort" | "predict", Some(name)) => (name, Item::Broken),
+                    ("def" | "set" | "entity" | "sort" | "predict", Some(name)) => (name, Item::Broken),
+                    ("given", Some(name)) => return self.doubtful.extend([name.text.as_str()]),
                     ("use" | "", _) => {
                         return self.doubtful.extend(span.text().split(|c: char| !c.is_alphanumeric() && c != '_'));
                     }
@@ -184,7 +199,8 @@ impl<'a> Names<'a> {
             }
             _ => return,
         };
-        let is_shared = matches!(item, Item::Predict(_)) || module == MAIN && !matches!(item, Item::Definition(_));
+        let is_shared = matches!(declaration, Declaration::Predict(_) | Declaration::Entity(_))
+            || module == MAIN && !matches!(item, Item::Definition(_));
         if self.bind(module, name, item, diagnostics) && is_shared {
             match self.shared.insert(name.text.clone(), item) {
                 None | Some(Item::Broken) => {}

@@ -6,6 +6,7 @@ use super::elaborate::{Elaborated, Elaborator};
 use super::modules::{MAIN, ModuleId, Modules};
 use super::names::{DefinitionId, Item, Names};
 use super::program::{Formula, Quantified, Rule};
+use super::signature::Signature;
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::lang::syntax::ast::{self, Declaration, ExprKind};
 
@@ -62,12 +63,35 @@ fn check_rule<'a>(
                 .help(help),
         );
     }
-    let Elaborated { formula, variables, quantifiers, mut cells } =
-        elaborator.rule(module, &rule.name, &rule.body, diagnostics)?;
-    cells.extend(formula.reads().cells);
-    cells.sort_unstable();
-    cells.dedup();
-    let span = rule.name.span.clone();
+    let elaborated = elaborator.rule(module, &rule.name, &rule.body, diagnostics)?;
+    let name = match module {
+        MAIN => rule.name.text.clone(),
+        _ => format!("{}::{}", modules.list[module].name(), rule.name.text),
+    };
+    let weight = rule.weight.as_ref().map_or(f64::INFINITY, |(weight, _)| *weight);
+    let rule = Rule { name, weight, ..hard_rule(&rule.name, &rule.body, elaborated) };
+    diagnostics.extend(inner_forall(&rule));
+    Some(rule)
+}
+
+/// The `where` of each `predict`.
+pub fn check_conditions<'a>(
+    names: &'a Names,
+    signature: &Signature,
+    elaborator: &mut Elaborator<'a>,
+    diagnostics: &mut Vec<Diagnostic>,
+) -> Vec<Option<Rule>> {
+    let mut check = |&(module, written): &(ModuleId, &'a ast::Predict), sorts| {
+        let body = written.condition.as_ref()?;
+        Some(hard_rule(&written.name, body, elaborator.condition(module, written, sorts, diagnostics)?))
+    };
+    let predicts = names.predicts.iter().zip(&signature.predicts);
+    predicts.map(|(written, predict)| check(written, &predict.as_ref()?.arguments)).collect()
+}
+
+fn hard_rule(name: &ast::Name, body: &ast::Expr, elaborated: Elaborated) -> Rule {
+    let Elaborated { formula, variables, quantifiers, columns, cells } = elaborated;
+    let span = name.span.clone();
     let mut leading = Quantified {
         index: quantifiers,
         span: span.clone(),
@@ -80,14 +104,8 @@ fn check_rule<'a>(
         leading.restrictions.extend(inner.restrictions);
         leading.body = inner.body;
     }
-    let name = match module {
-        MAIN => rule.name.text.clone(),
-        _ => format!("{}::{}", modules.list[module].name(), rule.name.text),
-    };
-    let weight = rule.weight.as_ref().map_or(f64::INFINITY, |(weight, _)| *weight);
-    let rule = Rule { name, span, weight, variables, formula: leading, source: rule.body.span.clone(), cells };
-    diagnostics.extend(inner_forall(&rule));
-    Some(rule)
+    let source = body.span.clone();
+    Rule { name: name.text.clone(), span, weight: f64::INFINITY, variables, formula: leading, source, columns, cells }
 }
 
 fn inner_forall(rule: &Rule) -> Option<Diagnostic> {

@@ -7,7 +7,7 @@ use crate::data::table::LABEL;
 use crate::data::{Column, ColumnId, ColumnKind, Labels, Lookup, Naming, Sort};
 
 pub fn bind(signature: &mut Signature, diagnostics: &mut Vec<Diagnostic>) {
-    let Signature { sorts, columns, predicts } = signature;
+    let Signature { sorts, columns, predicts, .. } = signature;
     let cells: Vec<_> = (0..columns.len()).map(ColumnId::new).filter(|&id| columns[id].arguments.is_empty()).collect();
     // `place(a, b)` and `place(a,b)` are one name.
     let tidy = |name: &str| name.replace(", ", ",");

@@ -1,7 +1,7 @@
 //! A program that is being edited: checked again at each keystroke, against data that is read once.
 
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
@@ -25,6 +25,7 @@ pub struct Draft {
     /// `None` if there is an error.
     pub program: Option<Program>,
     pub diagnostics: Vec<Diagnostic>,
+    folder: PathBuf,
 }
 
 /// The data that the last draft of a program read.
@@ -50,14 +51,25 @@ impl Draft {
         let (schema, data) = settings.data.as_ref().map(read).unwrap_or_default();
         let data_span = settings.data.as_ref().map(|data| data.span.clone());
         let program = lang::check(&modules, settings, schema.clone(), &mut diagnostics);
-        Ok(Self { modules, schema, data, data_span, program, diagnostics: in_reading_order(diagnostics) })
+        Ok(Self {
+            modules,
+            schema,
+            data,
+            data_span,
+            program,
+            diagnostics: in_reading_order(diagnostics),
+            folder: request.data_folder().to_owned(),
+        })
     }
 
     /// The rest of what `check` reports, which takes a pass over the data.
     pub fn check_logic(&self) -> Vec<Diagnostic> {
-        let (Some(program), data) = (&self.program, self.data.as_deref()) else { return Vec::new() };
-        let mut found = check_cells(program, data);
-        if found.is_empty()
+        let Some(program) = &self.program else { return Vec::new() };
+        let mut found = Vec::new();
+        let records = Data::read_records(program, &self.folder, &mut found);
+        let data = self.data.as_deref().or(records.as_ref());
+        found.extend(check_cells(program, data));
+        if !found.iter().any(Diagnostic::is_error)
             && let Err(error) = check_logic(program, data, &mut found)
         {
             found.extend(error.diagnostics);

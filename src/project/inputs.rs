@@ -68,6 +68,7 @@ pub fn data_names(settings: &Settings, folder: &Path) -> Vec<PathBuf> {
             let is_built_in = |name: &Path| name == "english" || name == "none";
             names.extend(named(&text.stop_words).filter(|name| !is_built_in(name)));
         }
+        DataKind::Records(records) => names.extend(named(&records.images)),
         DataKind::Table(_) | DataKind::Invalid => {}
     }
     if let Some(backbone) = settings.mlp().and_then(|model| named(&model.backbone)) {

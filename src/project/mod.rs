@@ -16,7 +16,7 @@ use crate::base::source::{Source, read_program};
 use crate::data::NoEvidence;
 use crate::data::text::logiclda;
 use crate::dataset::Data;
-use crate::dataset::{row_labels, scene_labels, table_inputs};
+use crate::dataset::{records, row_labels, scene_labels, table_inputs};
 use crate::engine::logic;
 use crate::lang::program::Program;
 use crate::lang::settings::Settings;
@@ -93,6 +93,7 @@ impl Project {
             .map(|settings| Data::read(settings, &modules, request.data_folder(), &mut diagnostics))
             .unwrap_or_default();
         let program = lang::check(&modules, settings, schema, &mut diagnostics);
+        let data = data.or_else(|| Data::read_records(program.as_ref()?, request.data_folder(), &mut diagnostics));
         diagnostics.extend(program.iter().flat_map(|program| check_cells(program, data.as_ref())));
         let warnings = only_warnings(diagnostics)?;
         let sources = modules.list.into_iter().map(|module| (module.key, module.source)).collect();
@@ -110,7 +111,8 @@ impl Project {
     pub fn require_data(&self) -> Result<&Data> {
         self.data.as_ref().ok_or_else(|| {
             if self.program.settings.data.is_none() {
-                return self.lacks("data", "data scenes { train: \"train.jsonl\" }");
+                let kind = if self.program.has_evidence() { "records" } else { "scenes" };
+                return self.lacks("data", &format!("data {kind} {{ train: \"train.jsonl\" }}"));
             }
             let missing = self.warnings.iter().filter(|warning| warning.code == Code::MissingData);
             Error {
@@ -134,6 +136,9 @@ fn check_cells(program: &Program, data: Option<&Data>) -> Vec<Diagnostic> {
     if let Some(Data::Scenes(scenes)) = data {
         return scene_labels::check(program, scenes);
     }
+    if let Some(Data::Records(data)) = data {
+        return records::review(program, data);
+    }
     let Some(Data::Table(table)) = data else { return Vec::new() };
     let inputs = table_inputs::choose(program, &table.train).used;
     let validate =
@@ -147,8 +152,8 @@ fn check_logic(program: &Program, data: Option<&Data>, found: &mut Vec<Diagnosti
     let examples = match (data, &program.settings.data) {
         (Some(Data::Text(text)), _) => return text.plan(program, found),
         (Some(data), _) => data.examples(),
-        (None, None) => vec![&NoEvidence as _],
-        (None, Some(_)) => Vec::new(),
+        (None, None) if !program.has_evidence() => vec![&NoEvidence as _],
+        (None, _) => Vec::new(),
     };
     found.extend(logic::check(program, &examples));
     Ok(Vec::new())

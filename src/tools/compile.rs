@@ -76,9 +76,7 @@ impl CompileJob {
                 );
             }
         }
-        names.extend(
-            layout.uncertain().iter().map(|fact| format!("{}({})", program.columns[fact.column].name, fact.entity)),
-        );
+        names.extend(layout.uncertain().iter().map(|fact| program.fact_name(fact.column, &fact.arguments)));
         Ok(Self { path, inputs: InputFiles::of(&project, request), cnf, names, weights: None })
     }
 
@@ -120,7 +118,7 @@ impl CompileJob {
 }
 
 fn choose<'a>(project: &'a Project, wanted: Option<&str>, path: &Path) -> Result<&'a dyn Example> {
-    if project.program.settings.data.is_none() && wanted.is_none() {
+    if project.program.settings.data.is_none() && !project.program.has_evidence() && wanted.is_none() {
         return Ok(&NoEvidence);
     }
     if project.program.settings.text().is_some() {
@@ -131,6 +129,7 @@ fn choose<'a>(project: &'a Project, wanted: Option<&str>, path: &Path) -> Result
     let data = project.require_data()?;
     let examples = data.examples();
     let reads_evidence = project.program.settings.scenes().is_some()
+        || project.program.is_about_records() && project.program.has_evidence()
         || project.program.rules.iter().any(|rule| rule.is_hard() && !rule.cells.is_empty());
     let found = examples
         .iter()

@@ -280,6 +280,7 @@ impl<'a> Interpreter<'a> {
             Term::Fact(fact) => {
                 Some(self.fact(fact, binding)).filter(|value| !value.is_nan()).map(|value| value as u32)
             }
+            Term::Computed(..) => unreachable!("in text, no argument is an integer"),
             Term::Neighbour(token, offset) => {
                 let token = self.term(token, binding)? as usize;
                 let document = self.corpus.tokens(Level::Document, self.corpus.group(Level::Document, token));
@@ -312,6 +313,7 @@ impl<'a> Interpreter<'a> {
                     |value: u32| integers.get(value as usize).copied().or_else(|| self.corpus.unseen_number(value));
                 self.term(term, binding).and_then(integer).unwrap_or(f64::NAN)
             }
+            Number::Index(_) | Number::Size(_) => unreachable!("only the entities of records have places"),
             Number::Abs(inner) => self.number(inner, binding).abs(),
             Number::Binary(operator, sides) => {
                 operator.apply(self.number(&sides[0], binding), self.number(&sides[1], binding))

@@ -5,10 +5,16 @@
 //! formula is not false exactly if it is true with every unknown test taken in its favour, which is
 //! what a `forall` asks. `exists` and `count` take their unknown tests against the formula.
 
+use crate::data::text::LABEL_OF;
 use crate::lang::program::{Comparison, Counted, Formula, Number, Quantified, Reads, Rule, Slot, Term};
 
 /// `<->` and `count(...) == k` are written out twice around an unknown, so nesting them doubles a rule each time.
 const MOST_NODES: usize = 4_000_000;
+
+/// Every token has a word, a sentence and a document.
+fn may_be_missing(term: &Term) -> bool {
+    !matches!(term, Term::Fact(fact) if fact.column < LABEL_OF)
+}
 
 /// The same rule, with a guard on each test that may be unknown. `None` if it grows too large.
 pub fn two_valued(rule: &Rule) -> Option<Rule> {
@@ -122,7 +128,7 @@ impl Rewriter {
 
     /// Where several of the terms that `test` reads are missing, the innermost quantifier decides.
     fn guarded(&self, test: Formula, reads: Reads, is_positive: bool) -> Formula {
-        let mut terms = reads.partial;
+        let mut terms: Vec<_> = reads.partial.into_iter().filter(may_be_missing).collect();
         terms.sort_by_key(|term| self.owner(term));
         terms.dedup();
         terms.into_iter().fold(test, |test, term| {
@@ -138,7 +144,7 @@ impl Rewriter {
 
     /// Unknowns that belong to a quantifier within the formula do not count, since they end there.
     fn may_be_unknown(&self, formula: &Formula) -> bool {
-        formula.reads().partial.iter().any(|term| self.owner(term).is_some())
+        formula.reads().partial.iter().any(|term| may_be_missing(term) && self.owner(term).is_some())
     }
 
     /// The scope that binds the term's last variable, if all of them are bound.

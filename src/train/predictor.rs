@@ -92,6 +92,11 @@ pub fn train(
     let project = &Project::open(request)?;
     stopwatch.lap("check");
     let device = &device.for_model(&project.program.settings, progress);
+    if project.program.settings.records().is_some()
+        || project.program.is_about_records() && project.program.has_evidence()
+    {
+        return Err(untrainable_records(&request.rules).into());
+    }
     let data = project.require_data()?;
     let run = Fingerprint::new(project, request, device.name);
     if destination.is_finished(&run)? {
@@ -109,8 +114,15 @@ pub fn train(
             classifier::train::<TableTask>(job, &mut checkpoints).map(|report| Results::Classifier(report.into()))
         }
         Data::Text(data) => topics::train(job, data).map(|report| Results::Topics(report.into())),
+        Data::Records(_) => unreachable!("records were refused above"),
     };
     checkpoints.close(outcome)
+}
+
+fn untrainable_records(rules: &Path) -> Diagnostic {
+    Diagnostic::error(Code::Declaration, rules, "`lensrc train` has no models of records").help(
+        "apply the rules to your own model's scores with `lensrc apply`, or train it on their loss from Python or Rust",
+    )
 }
 
 /// What training a model of any kind starts from.

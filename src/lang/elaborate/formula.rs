@@ -1,5 +1,6 @@
 //! Connectives, quantifiers and comparisons.
 
+use super::order::Order;
 use super::resolve::{Head, Resolved, arity_error};
 use super::values::Test;
 use super::{Binding, Closure, Elaborator, Scope, all};
@@ -33,7 +34,7 @@ impl<'a> Elaborator<'a> {
     pub(super) fn is_formula(&self, resolved: &Resolved) -> bool {
         use ExprKind::{And, Boolean, Compare, Exists, Forall, Iff, Implies, Is, Not, Or};
         match resolved.head {
-            Head::Applied(_) | Head::Missing => true,
+            Head::Applied(_) | Head::Missing | Head::Order(Order::First | Order::Last) => true,
             Head::Predict(id) => self.predict(id).outcome == Outcome::Bool,
             Head::Column(id) => self.signature.columns[id].kind == ColumnKind::Truth,
             _ => matches!(
@@ -56,7 +57,9 @@ impl<'a> Elaborator<'a> {
 
     /// A yes-or-no column or a `bool` term, which may be tested as in `smoker is yes`.
     fn is_flag(&self, resolved: &Resolved) -> bool {
-        self.is_flag_cell(resolved) || matches!(resolved.head, Head::Predict(_)) && self.is_formula(resolved)
+        let is_given = self.signature.is_about_records && matches!(resolved.head, Head::Column(_));
+        self.is_flag_cell(resolved)
+            || (is_given || matches!(resolved.head, Head::Predict(_))) && self.is_formula(resolved)
     }
 
     pub(super) fn is_count(&self, resolved: &Resolved) -> bool {
@@ -67,6 +70,7 @@ impl<'a> Elaborator<'a> {
         match &resolved.head {
             Head::Applied(callee) => self.applied(callee, &resolved.arguments, resolved),
             Head::Missing => self.missing(resolved),
+            Head::Order(end @ (Order::First | Order::Last)) => self.end_test(*end, resolved),
             Head::Predict(id) if self.is_formula(resolved) => {
                 Some(Formula::Takes(self.predicted(*id, &resolved.arguments, resolved)?, ValueSet::full(1)))
             }
@@ -84,8 +88,11 @@ impl<'a> Elaborator<'a> {
         };
         let argument = self.resolve(argument)?;
         match argument.head {
-            Head::Column(id) if self.signature.columns[id].arguments.is_empty() => Some(Formula::Missing(id)),
+            Head::Column(id) if self.signature.is_about_records || self.signature.columns[id].arguments.is_empty() => {
+                self.fact(id, &argument).map(Formula::Missing)
+            }
             Head::Label(name) => self.unknown_name(name, "column", &[], &argument.scope),
+            _ if self.signature.is_about_records => self.mismatch("a `given`", &argument),
             _ => self.mismatch("a column of a table", &argument),
         }
     }
@@ -164,8 +171,12 @@ impl<'a> Elaborator<'a> {
         slots.retain(|&slot| self.variable_sort(slot).is_some());
         let mut restrictions = all(restrictions.into_iter())?;
         let mut body = body?;
-        // A join can test only evidence, so a restriction to predicted classes becomes part of the body.
-        for condition in restrictions.extract_if(.., |restriction| !restriction.predicted().is_empty()) {
+        // A join can test only evidence that is sure to be there, so any other restriction becomes part of the body.
+        let is_unsure = |restriction: &mut Formula| {
+            !restriction.predicted().is_empty()
+                || self.signature.is_about_records && !restriction.reads().partial.is_empty()
+        };
+        for condition in restrictions.extract_if(.., is_unsure) {
             body = if is_forall { conditional(condition, body) } else { Formula::And(vec![condition, body]) };
         }
         Some(Box::new(Quantified { index, span: keyword.clone(), slots, restrictions, body }))
@@ -195,6 +206,14 @@ impl<'a> Elaborator<'a> {
             let error = Diagnostic::error(Code::Type, span, "formulas cannot be compared with `==` or `!=`");
             return self
                 .report(scope, error.help("`a <-> b` says that two formulas agree, and `not a` that one is false"));
+        }
+        let has_step = [left, right]
+            .iter()
+            .any(|side| matches!(side.kind(), Some(ExprKind::Arithmetic(..) | ExprKind::Number(_))));
+        if (has_step || !is_equality)
+            && let Some(sort) = self.entity_sort(left).or_else(|| self.entity_sort(right))
+        {
+            return self.ordered_comparison(comparison, [left, right], sort, span);
         }
         let is_literal = |side: &Resolved| matches!(side.kind(), Some(ExprKind::Number(_)));
         let is_number = |side| self.is_numeric(side) || self.is_flag_cell(side);

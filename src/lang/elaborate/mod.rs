@@ -6,10 +6,13 @@
 //! and siblings are still visited so that one run shows every error.
 
 mod applied;
+mod condition;
 mod dates;
 mod estimate;
+mod fields;
 mod formula;
 mod number;
+mod order;
 mod predicted_class;
 mod resolve;
 mod unknown;
@@ -26,7 +29,7 @@ use super::program::{Formula, Predict, PredictId, Slot, Variable};
 use super::signature::Signature;
 use crate::base::diagnostic::{Code, Diagnostic, Place};
 use crate::base::source::Span;
-use crate::data::{ColumnId, ColumnKind, Labels, SortId, Values};
+use crate::data::{ColumnId, ColumnKind, Labels, Sort, SortId};
 use crate::lang::syntax::ast::{Expr, Name};
 
 /// Limits on one rule once its definitions are expanded, over all passes.
@@ -46,8 +49,12 @@ pub struct Elaborator<'a> {
     pub used: FxHashSet<DefinitionId>,
     /// Each value that a rule has named, with its sort and the place.
     pub values_named: Vec<(SortId, u32, Span)>,
-    /// The cells that the current rule names, even in a test that is then found to be constant.
-    cells_named: Vec<ColumnId>,
+    /// The values that rules have tested a `category` against.
+    pub categories_named: Labels,
+    /// The columns that the current rule names, even in a test that is then found to be constant.
+    columns_named: Vec<ColumnId>,
+    /// Within arithmetic that is an argument, its sort. That is a likely sort for its variables.
+    argument_sort: Option<SortId>,
     /// Set once a limit is passed. Nothing more is elaborated.
     pub is_exhausted: bool,
     /// Keyed by the calling frame and the name at the call, so that every pass finds the same ones.
@@ -142,7 +149,8 @@ pub struct Elaborated {
     pub formula: Formula,
     pub variables: Vec<Variable>,
     pub quantifiers: usize,
-    /// The columns without arguments that it names. Repeats are kept.
+    /// The columns that it names, in order, and those of them that take no arguments.
+    pub columns: Vec<ColumnId>,
     pub cells: Vec<ColumnId>,
 }
 
@@ -155,7 +163,9 @@ impl<'a> Elaborator<'a> {
             has_dates: signature.columns.iter().any(|column| column.kind == ColumnKind::Date),
             used: FxHashSet::default(),
             values_named: Vec::new(),
-            cells_named: Vec::new(),
+            categories_named: Labels::default(),
+            columns_named: Vec::new(),
+            argument_sort: None,
             is_exhausted: false,
             frames: IndexMap::default(),
             variables: IndexMap::default(),
@@ -178,8 +188,18 @@ impl<'a> Elaborator<'a> {
         body: &'a Expr,
         diagnostics: &mut Vec<Diagnostic>,
     ) -> Option<Elaborated> {
-        self.cells_named.clear();
-        let formula = self.settle((module, name, body), |this| this.formula(&Scope::of(module).close(body)));
+        self.whole((module, name, body), |this| this.formula(&Scope::of(module).close(body)), diagnostics)
+    }
+
+    /// Elaborates the formula that `pass` gives, and reviews its variables.
+    fn whole(
+        &mut self,
+        owner: Owner,
+        pass: impl FnMut(&mut Self) -> Option<Formula>,
+        diagnostics: &mut Vec<Diagnostic>,
+    ) -> Option<Elaborated> {
+        self.columns_named.clear();
+        let formula = self.settle(owner, pass);
         if !self.is_incomplete && !self.diagnostics.iter().any(Diagnostic::is_error) {
             self.review_variables();
         }
@@ -190,8 +210,13 @@ impl<'a> Elaborator<'a> {
             |bound: &Bound| Variable { name: bound.name.text.clone(), sort: bound.sort.unwrap_or(SortId(0)) };
         let variables = self.variables.values().map(variable).collect();
         let quantifiers = self.quantifiers;
-        let cells = std::mem::take(&mut self.cells_named);
-        formula.filter(|_| is_sound).map(|formula| Elaborated { formula, variables, quantifiers, cells })
+        let formula = formula.filter(|_| is_sound)?;
+        let mut columns = std::mem::take(&mut self.columns_named);
+        columns.extend(formula.reads().columns);
+        columns.sort_unstable();
+        columns.dedup();
+        let cells = columns.iter().copied().filter(|&id| self.signature.columns[id].arguments.is_empty()).collect();
+        Some(Elaborated { formula, variables, quantifiers, columns, cells })
     }
 
     /// Finds the mistakes of an unused definition that do not depend on its arguments.
@@ -261,7 +286,9 @@ impl<'a> Elaborator<'a> {
             return true;
         }
         // In `forall a, b: a != b` nothing says what the variables are. Entities are the likely intent.
-        let entities = self.signature.sorts.iter().position(|sort| matches!(sort.values, Values::Entities { .. }));
+        let sorts = &self.signature.sorts;
+        let is_ambiguous = self.signature.is_about_records && sorts.iter().filter(|sort| sort.is_entity()).count() > 1;
+        let entities = sorts.iter().position(Sort::is_entity).filter(|_| !is_ambiguous);
         let open = self.variables.values_mut().find(|variable| variable.is_used && variable.sort.is_none());
         match (open, entities) {
             (Some(variable), Some(sort)) if !self.is_incomplete && self.diagnostics.is_empty() => {

@@ -1,11 +1,12 @@
 //! Arithmetic, which reads only evidence.
 
+use super::order::Order;
 use super::resolve::{Head, Resolved, arity_error};
-use super::{Closure, Elaborator, all};
+use super::{Closure, Elaborator, Guess, all};
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::data::table::date;
 use crate::data::{Column, ColumnKind, SortId, Values};
-use crate::lang::program::{Number, Operator};
+use crate::lang::program::{Number, Operator, Term};
 use crate::lang::syntax::ast::ExprKind;
 
 impl<'a> Elaborator<'a> {
@@ -13,6 +14,7 @@ impl<'a> Elaborator<'a> {
     pub(super) fn is_numeric(&self, resolved: &Resolved) -> bool {
         match resolved.head {
             Head::Math(_) => !resolved.arguments.is_empty(),
+            Head::Order(Order::Index) => true,
             Head::Column(id) => matches!(self.signature.columns[id].kind, ColumnKind::Number | ColumnKind::Date),
             _ => matches!(resolved.kind(), Some(ExprKind::Date(_) | ExprKind::Negative(_) | ExprKind::Arithmetic(..))),
         }
@@ -21,7 +23,8 @@ impl<'a> Elaborator<'a> {
     /// A table cannot tell a yes-or-no column from one of counts that are all 0 or 1, so it is both.
     pub(super) fn is_flag_cell(&self, resolved: &Resolved) -> bool {
         let is_flag = |column: &Column| column.kind == ColumnKind::Truth && column.arguments.is_empty();
-        matches!(resolved.head, Head::Column(id) if is_flag(&self.signature.columns[id]))
+        !self.signature.is_about_records
+            && matches!(resolved.head, Head::Column(id) if is_flag(&self.signature.columns[id]))
     }
 
     fn number(&mut self, closure: &Closure<'a>) -> Option<Number> {
@@ -45,13 +48,17 @@ impl<'a> Elaborator<'a> {
                 let right = self.number(&scope.close(right));
                 Some(combine(*operator, left?, right?))
             }
+            (Head::Order(Order::Index), _) => Some(Number::Index(self.ordered_argument(Order::Index, resolved)?.0)),
             (Head::Math(operator), _) => self.math(*operator, resolved),
             (Head::Column(id), _) if self.is_numeric(resolved) || self.is_flag_cell(resolved) => {
                 self.fact(*id, resolved).map(Number::Fact)
             }
             (Head::Label(name), _) => self.unknown_name(name, "name", &[], scope),
             (Head::Variable(_) | Head::Column(_), _) => match self.sort_of(resolved) {
-                None if matches!(resolved.head, Head::Variable(_)) => None,
+                None if let Head::Variable(slot) = resolved.head => {
+                    self.guesses.extend(self.argument_sort.map(|sort| (Guess::Named, slot, sort)));
+                    None
+                }
                 Some(sort) if let Some(integers) = self.integers_of(sort) => {
                     self.spend(size_of_val(integers.as_slice()));
                     Some(Number::Integer(self.term(resolved, sort)?, integers.into()))
@@ -60,6 +67,17 @@ impl<'a> Elaborator<'a> {
             },
             _ => self.mismatch("a number", resolved),
         }
+    }
+
+    /// Arithmetic in the place of a value of `sort`, whose values stand for `integers`.
+    pub(super) fn computed(&mut self, resolved: &Resolved<'a>, sort: SortId, integers: Vec<f64>) -> Option<Term> {
+        let outer = self.argument_sort.replace(sort);
+        let number = self.resolved_number(resolved);
+        self.argument_sort = outer;
+        let mut values: Vec<_> = integers.into_iter().zip(0..).collect();
+        values.sort_by(|left, right| left.0.total_cmp(&right.0));
+        self.spend(size_of_val(values.as_slice()));
+        Some(Term::Computed(Box::new(number?), values.into()))
     }
 
     fn math(&mut self, operator: Option<Operator>, call: &Resolved<'a>) -> Option<Number> {

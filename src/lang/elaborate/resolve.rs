@@ -1,9 +1,10 @@
 //! Follows names, parameters and definitions until an expression shows what it is.
 
+use super::order::{ORDER, Order};
 use super::{Binding, Closure, Elaborator, Scope};
-use crate::base::diagnostic::{Code, Diagnostic, closest, counted, listed};
+use crate::base::diagnostic::{Code, Diagnostic, counted};
 use crate::base::source::Span;
-use crate::data::{ColumnId, ColumnKind, Lookup, Naming, SortId};
+use crate::data::{ColumnId, ColumnKind, Lookup, Naming, Sort, SortId};
 use crate::lang::names::{DefinitionId, Item};
 use crate::lang::program::{Operator, PredictId, Slot};
 use crate::lang::syntax::ast::{Expr, ExprKind, Name, Path};
@@ -11,7 +12,7 @@ use crate::lang::syntax::ast::{Expr, ExprKind, Name, Path};
 #[derive(Clone)]
 pub(super) struct Resolved<'a> {
     pub head: Head<'a>,
-    /// What a `Predict`, `Column`, `Math`, `Missing` or `Applied` head is applied to.
+    /// What a `Predict`, `Column`, `Math`, `Missing`, `Order` or `Applied` head is applied to.
     pub arguments: Vec<Closure<'a>>,
     /// The name that led here. If `head` does not suit its place, a value of this name may.
     pub written: Option<&'a Name>,
@@ -33,6 +34,7 @@ pub(super) enum Head<'a> {
     Math(Option<Operator>),
     /// `missing(column)`.
     Missing,
+    Order(Order),
     /// A value, set or variable used as a predicate.
     Applied(Box<Resolved<'a>>),
     Expr(&'a Expr),
@@ -64,11 +66,12 @@ impl<'a> Elaborator<'a> {
                 this.call(path, arguments, &expr.span, scope)
             }
             ExprKind::Field(subject, field) => {
-                let head = match this.predicted_class().filter(|_| field.text == "class") {
-                    Some(class) => Head::Predict(class),
-                    None => Head::Column(this.field(field, scope)?),
+                let subject = scope.close(subject);
+                let (head, arguments) = match this.predicted_class().filter(|_| field.text == "class") {
+                    Some(class) => (Head::Predict(class), vec![subject]),
+                    None => this.field(subject, field).map(|(id, arguments)| (Head::Column(id), arguments))?,
                 };
-                Some(Resolved { arguments: vec![scope.close(subject)], ..Resolved::new(head, &expr.span, scope) })
+                Some(Resolved { arguments, ..Resolved::new(head, &expr.span, scope) })
             }
             _ => Some(Resolved::new(Head::Expr(expr), &expr.span, scope)),
         })
@@ -109,6 +112,7 @@ impl<'a> Elaborator<'a> {
                     named(Head::Function(id))
                 }
             }
+            Ok(None) if self.signature.broken_givens.contains(&name.text) => self.give_up(),
             Ok(None) => {
                 let math = MATH.iter().find(|(known, _)| *known == name.text).map(|&(_, math)| Head::Math(math));
                 named(self.column(name).map(Head::Column).or(math).unwrap_or(Head::Label(name)))
@@ -124,19 +128,30 @@ impl<'a> Elaborator<'a> {
         (self.names.predicts[index].1.name.quoted || !is_value()).then(|| PredictId::new(index))
     }
 
-    /// Whether a call of `missing` means the built-in, and not a value of that name that is used as a predicate.
-    fn is_missing_test(&self, path: &Path) -> bool {
+    /// The built-in that a call means, unless a value of that name may be used as a predicate.
+    fn built_in(&self, path: &Path) -> Option<Head<'a>> {
+        let name = path.name.text.as_str();
+        let head = match ORDER.iter().find(|(known, _)| *known == name) {
+            Some(&(_, order))
+                if self.signature.is_about_records && self.signature.sorts.iter().any(Sort::is_entity) =>
+            {
+                Head::Order(order)
+            }
+            _ if name == "missing" => Head::Missing,
+            _ => return None,
+        };
         let mut predicts = self.signature.predicts.iter().flatten().filter(|predict| !predict.arguments.is_empty());
-        let has_value = |sort: SortId| self.signature.sorts[sort].find("missing") != Lookup::Missing;
-        path.name.text == "missing" && !path.name.quoted && !predicts.any(|it| it.sort().is_some_and(has_value))
+        let has_value = |sort: SortId| self.signature.sorts[sort].find(name) != Lookup::Missing;
+        (!path.name.quoted && !predicts.any(|it| it.sort().is_some_and(has_value))).then_some(head)
     }
 
     /// A built-in such as `parent` wins over a table's column of that name, which backquotes still reach.
     fn column(&self, name: &Name) -> Option<ColumnId> {
         let columns = &self.signature.columns;
+        let may_be_exact = !name.quoted || self.signature.is_about_records;
         let built_in = columns
             .iter()
-            .position(|column| column.naming == Naming::Exact && !name.quoted && column.name == name.text);
+            .position(|column| column.naming == Naming::Exact && may_be_exact && column.name == name.text);
         let cell = || match self.column_names.find(&name.text) {
             Lookup::Found(index) => Some(index as usize)
                 .filter(|&at| columns[at].naming == Naming::Label && columns[at].kind != ColumnKind::Classes),
@@ -167,7 +182,10 @@ impl<'a> Elaborator<'a> {
                 return Some(Resolved { written: None, ..self.expand(id, arguments, &path.span, scope)? });
             }
             _ if arguments.is_empty() => return Some(callee),
-            Head::Label(_) | Head::Column(_) if self.is_missing_test(path) => Head::Missing,
+            Head::Column(id) if callee.arguments.is_empty() && !self.signature.columns[id].arguments.is_empty() => {
+                callee.head
+            }
+            Head::Label(_) | Head::Column(_) if let Some(built_in) = self.built_in(path) => built_in,
             // A table may have a column `max`, but a column of a table takes no arguments.
             Head::Column(_) if let Some(&(_, math)) = MATH.iter().find(|(name, _)| *name == path.name.text) => {
                 Head::Math(math)
@@ -202,22 +220,6 @@ impl<'a> Elaborator<'a> {
         self.resolve(&inner.close(&definition.body))
     }
 
-    fn field(&mut self, field: &Name, scope: &Scope) -> Option<ColumnId> {
-        let columns = || self.signature.columns.iter().enumerate().filter(|(_, column)| column.arguments.len() == 1);
-        if let Some((index, _)) = columns().find(|(_, column)| column.name == field.text) {
-            return Some(ColumnId::new(index));
-        }
-        let known: Vec<_> =
-            columns().filter(|(_, column)| column.naming == Naming::Field).map(|(_, column)| &column.name).collect();
-        let help = if known.is_empty() {
-            "only objects of scenes have fields".to_owned()
-        } else {
-            format!("the fields are {}", listed(&known, "and"))
-        };
-        let unknown = Diagnostic::error(Code::UnknownName, &field.span, format!("unknown field `{}`", field.text));
-        self.report(scope, unknown.help(help).suggest(closest(&field.text, known)))
-    }
-
     /// Fails without a message, because the cause has had one or lies outside this check.
     pub(super) fn give_up<T>(&mut self) -> Option<T> {
         self.is_incomplete = true;
@@ -230,11 +232,15 @@ impl<'a> Elaborator<'a> {
             Head::Variable(slot) => self.variable_sort(slot),
             Head::Predict(id) => self.predict(id).sort(),
             Head::Column(id) => match self.signature.columns[id].kind {
-                ColumnKind::Value(sort) => Some(sort),
+                ColumnKind::Value(sort) | ColumnKind::AnyOf(sort) => Some(sort),
                 _ => None,
             },
             _ => None,
         }
+    }
+
+    pub(super) fn is_given_set(&self, resolved: &Resolved) -> bool {
+        matches!(resolved.head, Head::Column(id) if matches!(self.signature.columns[id].kind, ColumnKind::AnyOf(_)))
     }
 
     /// Says that `found` is not `expected`, such as "a formula".
@@ -258,8 +264,15 @@ impl<'a> Elaborator<'a> {
             _ if self.is_formula(found) => "a formula".to_owned(),
             _ if self.is_numeric(found) || matches!(found.kind(), Some(ExprKind::Number(_))) => "a number".to_owned(),
             (Head::Predict(_), _) => "a predicted term".to_owned(),
+            _ if self.is_given_set(found) => "an `any of` term".to_owned(),
             (_, Some(sort)) => format!("a term of sort `{}`", self.sort_name(sort)),
-            (Head::Column(_), None) => "a column of text".to_owned(),
+            (&Head::Column(id), None) => match self.signature.columns[id].kind {
+                ColumnKind::Image => "an image",
+                ColumnKind::Vector => "a vector",
+                ColumnKind::Box => "a box",
+                _ => "a column of text",
+            }
+            .to_owned(),
             (Head::Variable(_), None) => "a variable".to_owned(),
             (Head::Sort(_), _) => "a sort".to_owned(),
             (Head::Label(_), _) => "a value".to_owned(),

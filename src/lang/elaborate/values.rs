@@ -43,6 +43,8 @@ pub(super) struct Members {
     terms: Vec<Term>,
     entities: Vec<Term>,
     predicted: Vec<Predicted>,
+    /// Cells of a `given` that is `any of`.
+    sets: Vec<Fact>,
     has_all_entities: bool,
 }
 
@@ -53,8 +55,20 @@ impl Members {
         let listed = (!values.is_empty()).then(|| Formula::Takes(term.clone(), values));
         let terms = self.terms.into_iter().map(|value| Formula::TakesTerm(term.clone(), value));
         let predicted = self.predicted.into_iter().map(|other| Formula::Same(term.clone(), other));
-        listed.into_iter().chain(terms).chain(predicted).collect()
+        let sets = self.sets.iter().map(|set| takes_member(term, predict, set));
+        listed.into_iter().chain(terms).chain(predicted).chain(sets).collect()
     }
+}
+
+fn has_member(set: &Fact, member: Term) -> Formula {
+    Formula::Fact(Fact { column: set.column, arguments: set.arguments.iter().cloned().chain([member]).collect() })
+}
+
+/// That a predicted term takes one of the values that a given set has.
+fn takes_member(term: &Predicted, predict: &Predict, set: &Fact) -> Formula {
+    let takes = |value| Formula::Takes(term.clone(), ValueSet::of(predict.values.len(), [value]));
+    let both = |value| Formula::And(vec![has_member(set, Term::Value(value as u32)), takes(value)]);
+    Formula::Or((0..predict.values.len()).map(both).collect())
 }
 
 impl<'a> Elaborator<'a> {
@@ -68,6 +82,7 @@ impl<'a> Elaborator<'a> {
                 let term = self.predicted(*id, &left.arguments, left);
                 self.takes(*id, term, right)
             }
+            (Head::Column(id), Some(sort), _) if self.is_given_set(left) => self.set_test(*id, left, sort, right),
             (_, Some(sort), _) => self.evidence_test(left, sort, right, test),
             (Head::Variable(slot), None, _) => self.guess_from(*slot, right),
             (Head::Label(_), ..) | (Head::Expr(_), ..) if self.is_value(left) => {
@@ -123,6 +138,23 @@ impl<'a> Elaborator<'a> {
         Some(any(tests))
     }
 
+    /// That the given set `left` has one of the values of `right`.
+    fn set_test(&mut self, id: ColumnId, left: &Resolved<'a>, sort: SortId, right: &Resolved<'a>) -> Option<Formula> {
+        let set = self.fact(id, left);
+        let members = self.members(right, Expected::sort(sort))?;
+        if members.has_all_entities || !members.sets.is_empty() {
+            return self.mismatch("a value or a set of values", right);
+        }
+        let set = set?;
+        self.spend(
+            (members.values.len() + members.predicted.len() * self.signature.sorts[sort].size()) * size_of::<Formula>(),
+        );
+        let values = members.values.into_iter().map(|value| Term::Value(value as u32));
+        let fixed = values.chain(members.terms).map(|member| has_member(&set, member));
+        let predicted = members.predicted.iter().map(|term| takes_member(term, self.predict(term.predict), &set));
+        Some(any(fixed.chain(predicted).collect()))
+    }
+
     fn evidence_test(
         &mut self,
         left: &Resolved<'a>,
@@ -150,12 +182,16 @@ impl<'a> Elaborator<'a> {
             self.note_predicted_class(left, sort, right);
         }
         let value = kind.map_or(term.clone(), |(column, _)| Term::Fact(Fact { column, arguments: vec![term.clone()] }));
-        let size = self.signature.sorts[expected.sort].size();
+        let size = match self.signature.sorts[expected.sort].values {
+            Values::Open(_) => self.categories_named.len(),
+            _ => self.signature.sorts[expected.sort].size(),
+        };
         let listed =
             (!members.values.is_empty()).then(|| Formula::Member(value.clone(), ValueSet::of(size, members.values)));
         let terms = members.terms.into_iter().map(|other| Formula::Equal(value.clone(), other));
         let predicted = members.predicted.into_iter().map(|other| Formula::TakesTerm(other, value.clone()));
-        Some(any(listed.into_iter().chain(terms).chain(entities).chain(predicted).collect()))
+        let sets = members.sets.iter().map(|set| has_member(set, value.clone()));
+        Some(any(listed.into_iter().chain(terms).chain(entities).chain(predicted).chain(sets).collect()))
     }
 
     /// Notes what a test suggests about a variable that has no sort yet.
@@ -201,6 +237,7 @@ impl<'a> Elaborator<'a> {
     fn refuse_several(&mut self, side: &Resolved<'a>) -> Option<()> {
         let what = match side.head {
             Head::Predict(id) if !self.predict(id).is_one_of() => "an `any of` term",
+            _ if self.is_given_set(side) => "an `any of` term",
             Head::Sort(_) => "a sort",
             _ if matches!(side.kind(), Some(ExprKind::Members(_))) => "a set",
             _ => return Some(()),
@@ -256,6 +293,10 @@ impl<'a> Elaborator<'a> {
             (Head::Predict(id), _) if sort == Some(expected.sort) && self.predict(*id).is_one_of() => {
                 members.predicted.push(self.predicted(*id, &resolved.arguments, resolved)?);
             }
+            (Head::Column(id), _) if sort == Some(expected.sort) && self.is_given_set(resolved) => {
+                self.spend(self.signature.sorts[expected.sort].size() * size_of::<Formula>());
+                members.sets.push(self.fact(*id, resolved)?);
+            }
             (Head::Variable(_) | Head::Column(_), _) if sort == Some(expected.sort) => {
                 members.terms.push(self.term(resolved, expected.sort)?)
             }
@@ -271,11 +312,12 @@ impl<'a> Elaborator<'a> {
         if let Head::Variable(slot) = resolved.head {
             self.learn(slot, sort, resolved.span);
         }
-        if let (
-            Some(ExprKind::Arithmetic(operator @ (Operator::Add | Operator::Subtract), token, offset)),
-            Values::Entities { has_neighbours: true, .. },
-        ) = (resolved.kind(), &self.signature.sorts[sort].values)
+        let is_entity = self.signature.is_about_records && self.signature.sorts[sort].is_entity();
+        if let Some(ExprKind::Arithmetic(operator @ (Operator::Add | Operator::Subtract), token, offset)) =
+            resolved.kind()
+            && (is_entity || self.is_ordered(sort))
         {
+            self.require_order(sort, resolved.span, resolved)?;
             let token = self.resolve(&resolved.scope.close(token))?;
             let offset = self.resolve(&resolved.scope.close(offset))?;
             return match self.resolved_number(&offset)? {
@@ -288,6 +330,12 @@ impl<'a> Elaborator<'a> {
         }
         let fits = self.sort_of(resolved) == Some(sort);
         let value = match resolved.head {
+            _ if self.is_numeric(resolved)
+                && let Some(integers) = self.integers_of(sort) =>
+            {
+                return self.computed(resolved, sort, integers);
+            }
+            _ if fits && self.is_given_set(resolved) => return self.mismatch("a single value", resolved),
             Head::Variable(slot) if fits => return Some(Term::Variable(slot)),
             Head::Column(id) if fits => return self.fact(id, resolved).map(Term::Fact),
             Head::Predict(_) if fits => return self.mismatch("a term that evidence fixes", resolved),
@@ -299,7 +347,7 @@ impl<'a> Elaborator<'a> {
 
     pub(super) fn fact(&mut self, id: ColumnId, call: &Resolved<'a>) -> Option<Fact> {
         let column = &self.signature.columns[id];
-        self.cells_named.extend(column.arguments.is_empty().then_some(id));
+        self.columns_named.push(id);
         Some(Fact { column: id, arguments: self.arguments(&column.name, &column.arguments, &call.arguments, call)? })
     }
 
@@ -338,7 +386,14 @@ impl<'a> Elaborator<'a> {
 
     fn value(&mut self, name: &Name, expected: Expected, scope: &Scope<'a>) -> Option<usize> {
         let sort = &self.signature.sorts[expected.sort];
-        match (sort.find(&name.text), expected.none) {
+        let found = match sort.values {
+            // Any name can be a category, so that must not count in favour of this sort.
+            Values::Open(_) if !self.is_probing => {
+                Lookup::Found(self.categories_named.push(&name.text).unwrap_or_else(|known| known))
+            }
+            _ => sort.find(&name.text),
+        };
+        match (found, expected.none) {
             (_, Some(none)) if name.text == NONE => Some(none),
             (Lookup::Found(value), _) => {
                 self.values_named.push((expected.sort, value, name.span.clone()));
@@ -356,7 +411,12 @@ impl<'a> Elaborator<'a> {
     /// For something of the wrong sort: the value that shares its name, or else the error.
     fn value_behind(&mut self, resolved: &Resolved<'a>, expected: Expected) -> Option<usize> {
         let sort = &self.signature.sorts[expected.sort];
-        if let Some(name) = resolved.written.filter(|name| sort.find(&name.text) != Lookup::Missing) {
+        let is_category = matches!(sort.values, Values::Open(_))
+            && resolved.arguments.is_empty()
+            && !matches!(resolved.head, Head::Variable(_) | Head::Sort(_));
+        if let Some(name) =
+            resolved.written.filter(|name| sort.find(&name.text) != Lookup::Missing || is_category && name.quoted)
+        {
             return self.value(name, expected, &resolved.scope);
         }
         let found = match resolved.head {

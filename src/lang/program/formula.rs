@@ -1,10 +1,11 @@
 //! The typed formulas of a checked program.
 
+use std::sync::Arc;
+
 use super::{Comparison, Operator, PredictId, Slot};
 use crate::base::source::Span;
 use crate::base::values::ValueSet;
-use crate::data::ColumnId;
-use crate::data::text::LABEL_OF;
+use crate::data::{ColumnId, SortId};
 
 #[derive(Clone, Debug)]
 pub struct Quantified {
@@ -31,8 +32,8 @@ pub enum Formula {
     Compare(Comparison, Box<[Number; 2]>),
     Member(Term, ValueSet),
     Equal(Term, Term),
-    /// The cell of a table is empty.
-    Missing(ColumnId),
+    /// The cell is empty.
+    Missing(Fact),
     /// A fact that holds with a probability.
     Fact(Fact),
     /// The predicted term takes, or has on, one of these values.
@@ -49,33 +50,39 @@ pub enum Counted {
 }
 
 /// A value or entity that evidence fixes.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Term {
     Variable(Slot),
     Value(u32),
     Fact(Fact),
-    /// `i + 2`: the token that far along in the same document, if there is one.
+    /// `i + 2`: the entity that far along, if there is one. In text it must be in the same document.
     Neighbour(Box<Term>, isize),
+    /// The value that stands for a number, if there is one among these sorted integers.
+    Computed(Box<Number>, Arc<[(f64, u32)]>),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Fact {
     pub column: ColumnId,
     pub arguments: Vec<Term>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Predicted {
     pub predict: PredictId,
     pub arguments: Vec<Term>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Number {
     Constant(f64),
     Fact(Fact),
     /// A term of a sort of integers, with the integer that each value stands for.
-    Integer(Term, std::sync::Arc<[f64]>),
+    Integer(Term, Arc<[f64]>),
+    /// The place of an entity in its order, from 0.
+    Index(Term),
+    /// How many entities of the sort there are.
+    Size(SortId),
     Abs(Box<Number>),
     Binary(Operator, Box<[Number; 2]>),
 }
@@ -131,8 +138,7 @@ impl Formula {
             Formula::Compare(_, sides) => sides.iter().for_each(|side| reads.number(side)),
             Formula::Member(term, _) | Formula::TakesTerm(_, term) => reads.term(term),
             Formula::Equal(left, right) => [left, right].iter().for_each(|side| reads.term(side)),
-            Formula::Fact(fact) => reads.fact(fact),
-            Formula::Missing(column) => reads.cells.push(*column),
+            Formula::Fact(fact) | Formula::Missing(fact) => reads.fact(fact),
             _ => {}
         });
         self.predicted().iter().flat_map(|term| &term.arguments).for_each(|term| reads.term(term));
@@ -144,9 +150,8 @@ impl Formula {
 #[derive(Default)]
 pub struct Reads {
     pub slots: Vec<Slot>,
-    /// Columns without arguments.
-    pub cells: Vec<ColumnId>,
-    /// Terms that a corpus may lack: neighbours, and the fields of documents.
+    pub columns: Vec<ColumnId>,
+    /// The terms that an example might lack: all but variables and values.
     pub partial: Vec<Term>,
 }
 
@@ -157,15 +162,31 @@ impl Term {
         reads.slots
     }
 
-    fn last_slot(&self) -> Option<Slot> {
-        if let Term::Variable(slot) = self { Some(*slot) } else { self.slots().into_iter().max() }
+    /// Whether it is a variable or a value, which no example lacks.
+    pub fn is_plain(&self) -> bool {
+        matches!(self, Term::Variable(_) | Term::Value(_))
+    }
+
+    /// The innermost of its variables. Slots are numbered from the outside in.
+    pub fn last_slot(&self) -> Option<Slot> {
+        match self {
+            Term::Variable(slot) => Some(*slot),
+            Term::Value(_) => None,
+            Term::Fact(fact) => last_slot(&fact.arguments),
+            Term::Neighbour(inner, _) => inner.last_slot(),
+            Term::Computed(number, _) => number.slots().into_iter().max(),
+        }
     }
 }
 
+/// The innermost variable of any of `terms`.
+pub fn last_slot(terms: &[Term]) -> Option<Slot> {
+    terms.iter().filter_map(Term::last_slot).max()
+}
+
 impl Predicted {
-    /// The innermost of its variables. Slots are numbered from the outside in.
     pub fn last_slot(&self) -> Option<Slot> {
-        self.arguments.iter().filter_map(Term::last_slot).max()
+        last_slot(&self.arguments)
     }
 }
 
@@ -187,20 +208,24 @@ impl Reads {
                 self.partial.push(term.clone());
                 self.term(token);
             }
+            Term::Computed(number, _) => {
+                self.partial.push(term.clone());
+                self.number(number);
+            }
         }
     }
 
     fn fact(&mut self, fact: &Fact) {
-        self.partial.extend((fact.column >= LABEL_OF).then(|| Term::Fact(fact.clone())));
-        self.cells.extend(fact.arguments.is_empty().then_some(fact.column));
+        self.partial.push(Term::Fact(fact.clone()));
+        self.columns.push(fact.column);
         fact.arguments.iter().for_each(|term| self.term(term));
     }
 
     fn number(&mut self, number: &Number) {
         match number {
-            Number::Constant(_) => {}
+            Number::Constant(_) | Number::Size(_) => {}
             Number::Fact(fact) => self.fact(fact),
-            Number::Integer(term, _) => self.term(term),
+            Number::Integer(term, _) | Number::Index(term) => self.term(term),
             Number::Abs(inner) => self.number(inner),
             Number::Binary(_, sides) => sides.iter().for_each(|side| self.number(side)),
         }

@@ -2,12 +2,13 @@
 
 mod formula;
 
-pub use formula::{Counted, Fact, Formula, Number, Predicted, Quantified, Reads, Term};
+pub use formula::{Counted, Fact, Formula, Number, Predicted, Quantified, Reads, Term, last_slot};
 
 use super::settings::Settings;
 use crate::base::id::id;
 use crate::base::source::Span;
-use crate::data::{Column, ColumnId, Example, Sort, SortId, Values};
+use crate::data::{Cells, Column, ColumnId, Example, Sort, SortId, Values};
+pub use crate::data::{NONE, unflatten};
 pub use crate::lang::syntax::ast::{Comparison, Operator};
 
 id!(pub PredictId => Predict);
@@ -17,25 +18,38 @@ id!(
     pub Slot => Variable
 );
 
-/// The value of an unrelated pair under `pairs: all`. It follows the values of the sort.
-pub const NONE: &str = "none";
-
 #[derive(Clone, Debug)]
 pub struct Program {
     pub sorts: Vec<Sort>,
     pub columns: Vec<Column>,
     pub predicts: Vec<Predict>,
     pub rules: Vec<Rule>,
-    /// The values of `Word` that rules mention, and where.
+    /// The values of `Word`, or of the categories of records, that rules mention, and where.
     pub named_words: Vec<(u32, Span)>,
     pub settings: Settings,
+    pub(super) is_about_records: bool,
 }
 
 impl Program {
+    /// Whether its evidence is only what it declares itself, if any.
+    pub fn is_about_records(&self) -> bool {
+        self.is_about_records
+    }
+
+    /// Whether examples can differ.
+    pub fn has_evidence(&self) -> bool {
+        !self.columns.is_empty() || self.sorts.iter().any(Sort::is_entity)
+    }
+
+    /// The `where` of each `predict` that has one.
+    pub fn conditions(&self) -> impl Iterator<Item = &Rule> {
+        self.predicts.iter().filter_map(|predict| predict.condition.as_ref())
+    }
+
     /// How many values a variable of `sort` ranges over in `example`.
     pub fn range(&self, sort: SortId, example: &dyn Example) -> usize {
         match self.sorts[sort].values {
-            Values::Entities { .. } => example.entity_count(sort),
+            Values::Entities { .. } | Values::Open(_) => example.entity_count(sort),
             _ => self.sorts[sort].size(),
         }
     }
@@ -43,6 +57,12 @@ impl Program {
     /// Such as `place(squid)`. Entities are shown by number.
     pub fn term_name(&self, predict: PredictId, arguments: &[u32]) -> String {
         term_name(&self.predicts[predict], &self.sorts, arguments)
+    }
+
+    /// Such as `road(0, 1)`.
+    pub fn fact_name(&self, column: ColumnId, arguments: &[u32]) -> String {
+        let column = &self.columns[column];
+        applied(&column.name, &column.arguments, &self.sorts, arguments)
     }
 
     pub fn rule_ids(&self) -> impl DoubleEndedIterator<Item = RuleId> + use<> {
@@ -55,21 +75,15 @@ impl Program {
 }
 
 pub(super) fn term_name(predict: &Predict, sorts: &[Sort], arguments: &[u32]) -> String {
+    applied(&predict.name, &predict.arguments, sorts, arguments)
+}
+
+fn applied(function: &str, signature: &[SortId], sorts: &[Sort], arguments: &[u32]) -> String {
     let name = |(&sort, &value): (&SortId, &u32)| {
         sorts[sort].names().get(value as usize).map_or_else(|| value.to_string(), String::clone)
     };
-    let names: Vec<_> = predict.arguments.iter().zip(arguments).map(name).collect();
-    if names.is_empty() { predict.name.clone() } else { format!("{}({})", predict.name, names.join(", ")) }
-}
-
-/// The arguments of the term numbered `row`, where the last argument changes fastest.
-pub fn unflatten(mut row: usize, sizes: &[usize]) -> Vec<u32> {
-    let mut arguments = vec![0; sizes.len()];
-    for (argument, size) in arguments.iter_mut().zip(sizes).rev() {
-        *argument = (row % size) as u32;
-        row = row / size;
-    }
-    arguments
+    let names: Vec<_> = signature.iter().zip(arguments).map(name).collect();
+    if names.is_empty() { function.to_owned() } else { format!("{function}({})", names.join(", ")) }
 }
 
 #[derive(Clone, Debug)]
@@ -81,6 +95,8 @@ pub struct Predict {
     /// The sort's values, then `none` where there is one. A `bool` has one, named as itself.
     pub values: Vec<String>,
     pub terms: Terms,
+    /// Its `where`, as the rule that the arguments of each term break: `forall arguments: not condition`.
+    pub condition: Option<Rule>,
     pub labels: LabelSource,
 }
 
@@ -96,7 +112,16 @@ impl Predict {
         }
     }
 
-    /// The index of the extra value `none`.
+    /// What a term is if it does not exist.
+    pub fn absent(&self) -> Absent {
+        match self.terms {
+            Terms::Where if !self.is_one_of() => Absent::Off,
+            Terms::Where => self.values.iter().position(|value| value == NONE).map_or(Absent::Unknown, Absent::Value),
+            _ => Absent::Unknown,
+        }
+    }
+
+    /// The index of the extra value `none`, which an unrelated pair has under `pairs: all`.
     pub fn none(&self) -> Option<usize> {
         let has_none =
             self.is_one_of() && self.terms == Terms::DistinctPairs && matches!(self.labels, LabelSource::Annotations);
@@ -111,12 +136,33 @@ pub enum Outcome {
     Bool,
 }
 
-/// The arguments for which a term exists. Any other term is unknown.
+/// The arguments for which a term exists.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Terms {
     All,
     ListedPairs,
     DistinctPairs,
+    /// Those for which [`Predict::condition`] is true.
+    Where,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Absent {
+    Unknown,
+    /// No value is on.
+    Off,
+    Value(usize),
+}
+
+impl Absent {
+    /// The outcome of testing such a term for the values that `is_tested` accepts.
+    pub fn test(self, is_tested: impl FnOnce(usize) -> bool) -> Option<bool> {
+        match self {
+            Absent::Unknown => None,
+            Absent::Off => Some(false),
+            Absent::Value(value) => Some(is_tested(value)),
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -165,7 +211,9 @@ pub struct Rule {
     pub formula: Quantified,
     /// The formula as written.
     pub source: Span,
-    /// The cells of a table that it reads.
+    /// The columns that it reads, in order.
+    pub columns: Vec<ColumnId>,
+    /// Those of them that take no arguments, such as the cells of a table.
     pub cells: Vec<ColumnId>,
 }
 
@@ -176,6 +224,7 @@ impl Rule {
 
     pub fn reads_empty_cell(&self, example: &dyn Example) -> bool {
         self.cells.iter().any(|&cell| example.fact(cell, &[]).is_nan())
+            || self.columns.iter().any(|&column| example.cells(column).is_some_and(Cells::has_empty))
     }
 
     /// Each quantifier, whether it is a `forall`, and the variables that are bound outside it.

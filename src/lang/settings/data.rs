@@ -25,6 +25,7 @@ pub enum DataKind {
     Scenes(SceneSettings),
     Table(TableSettings),
     Text(TextSettings),
+    Records(RecordSettings),
     /// Misspelt, unsupported or unreadable, and already reported.
     Invalid,
 }
@@ -57,7 +58,13 @@ pub struct TextSettings {
     pub min_count: usize,
 }
 
-const DATA_KINDS: [&str; 3] = ["scenes", "table", "text"];
+#[derive(Clone, Debug, Default)]
+pub struct RecordSettings {
+    /// The folder or the array that holds each `image`.
+    pub images: FileSetting,
+}
+
+const DATA_KINDS: [&str; 4] = ["records", "scenes", "table", "text"];
 
 pub(super) fn read_data(data: &ast::Data, overrides: Vec<&Setting>, diagnostics: &mut Vec<Diagnostic>) -> DataSettings {
     let span = data.kind.span.clone();
@@ -72,6 +79,8 @@ pub(super) fn read_data(data: &ast::Data, overrides: Vec<&Setting>, diagnostics:
     let kind = if data.kind.text == "table" {
         let formats: Vec<_> = table::Format::NAMES.iter().map(|&(name, format)| (name, Some(format))).collect();
         DataKind::Table(TableSettings { format: block.choice("format", None, &formats) })
+    } else if data.kind.text == "records" {
+        DataKind::Records(RecordSettings { images: block.text("images") })
     } else if data.kind.text == "text" {
         let formats: Vec<_> = text::Format::NAMES.iter().map(|&(name, format)| (name, Some(format))).collect();
         DataKind::Text(TextSettings {

@@ -6,11 +6,11 @@ mod model;
 mod train;
 
 use data::read_data;
-pub use data::{DataKind, DataSettings, SceneSettings, TableSettings, TextSettings};
+pub use data::{DataKind, DataSettings, RecordSettings, SceneSettings, TableSettings, TextSettings};
 use embedder::read_embedder;
 pub use embedder::{EmbedderForm, EmbedderSettings, GraphNetwork, PaperSettings, Shape};
 use model::read_model;
-pub use model::{Inference, Input, LdaSettings, MlpModel, MlpSettings, ModelKind, ModelSettings};
+pub use model::{Inference, Input, LdaSettings, MlpModel, MlpSettings, ModelKind, ModelSettings, Network, RecordModel};
 use train::read_train;
 pub use train::{Logic, TrainSettings};
 
@@ -51,7 +51,9 @@ impl Settings {
 
         let data = declared.data.map(|data| read_data(data, aimed_at(["data"; 2]), diagnostics));
         let data = data.or(declared.broken_data);
-        let kind = data.as_ref().map(|data| &data.kind);
+        let is_evidence = |(_, it): (_, &Declaration)| matches!(it, Declaration::Entity(_) | Declaration::Given(_));
+        let implied = modules.declarations().any(is_evidence).then(|| DataKind::Records(RecordSettings::default()));
+        let kind = data.as_ref().map(|data| &data.kind).or(implied.as_ref());
         let is_class_predicted = modules.object_keys().is_class_predicted;
         let model = declared.model.map(|model| {
             read_model(model, kind, is_class_predicted, aimed_at(["model", &model.name.text]), diagnostics)
@@ -73,6 +75,17 @@ impl Settings {
             DataKind::Text(text) => Some(text),
             _ => None,
         }
+    }
+
+    pub fn records(&self) -> Option<&RecordSettings> {
+        match &self.data.as_ref()?.kind {
+            DataKind::Records(records) => Some(records),
+            _ => None,
+        }
+    }
+
+    pub fn record_model(&self) -> Option<&RecordModel> {
+        if let ModelKind::Records(model) = &self.model.as_ref()?.kind { Some(model) } else { None }
     }
 
     pub fn mlp(&self) -> Option<&MlpModel> {

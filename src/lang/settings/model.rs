@@ -43,6 +43,25 @@ pub enum Inference {
 pub enum ModelKind {
     Mlp(MlpModel),
     Lda(LdaSettings),
+    Records(RecordModel),
+}
+
+#[derive(Clone, Debug)]
+pub struct RecordModel {
+    pub network: Network,
+    pub layers: MlpSettings,
+    /// The `given`s that it reads. `None` if they are not listed, which is an error.
+    pub inputs: Option<Vec<(String, Span)>>,
+    /// The frozen networks that read each `text` and each `image`.
+    pub encoder: FileSetting,
+    pub backbone: FileSetting,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Network {
+    Mlp,
+    Cnn,
+    Gnn,
 }
 
 #[derive(Clone, Debug)]
@@ -98,12 +117,16 @@ pub(super) fn read_model(
 ) -> ModelSettings {
     let (what, known): (_, &[_]) = match data {
         Some(DataKind::Text(_)) => ("model for text", &["lda"]),
-        Some(DataKind::Invalid) => ("model", &["mlp", "lda"]),
+        Some(DataKind::Records(_)) => ("model for records", &["mlp", "cnn", "gnn"]),
+        Some(DataKind::Invalid) => ("model", &["mlp", "cnn", "gnn", "lda"]),
         _ => ("model for this data", &["mlp"]),
     };
     let is_known = is_known_kind(what, &model.kind, known, diagnostics);
     let mut block = Block::new(&model.name.text, &model.settings, overrides, diagnostics);
     let kind = match model.kind.text.as_str() {
+        kind if matches!(data, Some(DataKind::Records(_))) || matches!(kind, "cnn" | "gnn") => {
+            ModelKind::Records(read_record_model(&mut block, kind))
+        }
         "lda" => ModelKind::Lda(read_lda(&mut block)),
         _ => ModelKind::Mlp(read_mlp(&mut block, matches!(data, Some(DataKind::Table(_))), is_class_predicted)),
     };
@@ -113,13 +136,32 @@ pub(super) fn read_model(
     ModelSettings { name: model.name.clone(), targets: model.targets.clone(), kind }
 }
 
-fn read_mlp(block: &mut Block, is_table: bool, is_class_predicted: bool) -> MlpModel {
-    let layers = MlpSettings {
+fn read_layers(block: &mut Block, has_classes: bool) -> MlpSettings {
+    MlpSettings {
         hidden: block.integers("hidden", 1..=16_384).unwrap_or(vec![512]),
         dropout: block.share("dropout").unwrap_or(0.45),
         input_dropout: block.share("input_dropout"),
-        class_dropout: if is_table { 0.0 } else { block.share("class_dropout").unwrap_or(0.0) },
+        class_dropout: if has_classes { block.share("class_dropout").unwrap_or(0.0) } else { 0.0 },
+    }
+}
+
+fn read_record_model(block: &mut Block, kind: &str) -> RecordModel {
+    let network = match kind {
+        "cnn" => Network::Cnn,
+        "gnn" => Network::Gnn,
+        _ => Network::Mlp,
     };
+    RecordModel {
+        network,
+        layers: read_layers(block, false),
+        inputs: block.texts("inputs"),
+        encoder: block.text("encoder"),
+        backbone: block.text("backbone"),
+    }
+}
+
+fn read_mlp(block: &mut Block, is_table: bool, is_class_predicted: bool) -> MlpModel {
+    let layers = read_layers(block, !is_table);
     if is_table {
         return MlpModel { layers, inputs: Vec::new(), columns: block.texts("inputs"), backbone: None, crop: 0 };
     }

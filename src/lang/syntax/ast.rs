@@ -22,6 +22,7 @@ pub struct Path {
 pub enum Declaration {
     Import(Import),
     Data(Data),
+    Entity(Entity),
     Sort(Sort),
     Definition(Definition),
     Given(Given),
@@ -58,6 +59,12 @@ pub struct Data {
 }
 
 #[derive(Debug)]
+pub struct Entity {
+    pub name: Name,
+    pub is_ordered: bool,
+}
+
+#[derive(Debug)]
 pub struct Sort {
     pub name: Name,
     pub members: Expr,
@@ -71,10 +78,11 @@ pub struct Definition {
     pub body: Expr,
 }
 
-/// The kind of a table's column.
+/// Evidence that each record holds, or the kind of a table's column.
 #[derive(Debug)]
 pub struct Given {
     pub name: Name,
+    pub arguments: Vec<Argument>,
     pub kind: GivenKind,
 }
 
@@ -85,14 +93,27 @@ pub enum GivenKind {
     Date,
     Category,
     Text,
+    Image,
+    Vector,
+    Box,
     /// It names a sort or lists members.
     OneOf(Expr),
+    AnyOf(Expr),
+}
+
+/// `Sort`, or `name: Sort`.
+#[derive(Debug)]
+pub struct Argument {
+    pub name: Option<Name>,
+    pub sort: Path,
 }
 
 #[derive(Debug)]
 pub struct Predict {
     pub name: Name,
-    pub arguments: Vec<Path>,
+    pub arguments: Vec<Argument>,
+    /// What follows `where`.
+    pub condition: Option<Expr>,
     pub outcome: PredictKind,
 }
 

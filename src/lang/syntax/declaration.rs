@@ -23,6 +23,7 @@ impl Reader<'_> {
         let name = self.name(children.required());
         Ok(match kind {
             Rule::data => Declaration::Data(ast::Data { kind: name, settings: self.block(children.required()) }),
+            Rule::entity => Declaration::Entity(ast::Entity { name, is_ordered: children.next().is_some() }),
             Rule::sort => Declaration::Sort(ast::Sort { name, members: self.primary(children.required(), 0)? }),
             Rule::set | Rule::definition => {
                 let parameters = children.optional(Rule::parameters).map(|list| self.names(list)).unwrap_or_default();
@@ -32,7 +33,10 @@ impl Reader<'_> {
                     body: self.primary(children.required(), 0)?,
                 })
             }
-            Rule::given => Declaration::Given(ast::Given { name, kind: self.given_kind(children)? }),
+            Rule::given => {
+                let arguments = self.signature(&mut children);
+                Declaration::Given(ast::Given { name, arguments, kind: self.given_kind(children)? })
+            }
             Rule::predict => Declaration::Predict(self.predict(name, children)?),
             Rule::named_rule => {
                 let weight = children.optional(Rule::kw_weight).map(|_| children.required());
@@ -75,24 +79,36 @@ impl Reader<'_> {
 
     fn given_kind(&self, mut children: Children) -> Result<GivenKind> {
         Ok(match (children.required().as_rule(), children.last()) {
+            (Rule::kw_any, Some(values)) => GivenKind::AnyOf(self.primary(values, 0)?),
             (_, Some(values)) => GivenKind::OneOf(self.primary(values, 0)?),
             (Rule::kw_bool, _) => GivenKind::Bool,
             (Rule::kw_number, _) => GivenKind::Number,
             (Rule::kw_date, _) => GivenKind::Date,
             (Rule::kw_category, _) => GivenKind::Category,
+            (Rule::kw_image, _) => GivenKind::Image,
+            (Rule::kw_vector, _) => GivenKind::Vector,
+            (Rule::kw_box, _) => GivenKind::Box,
             _ => GivenKind::Text,
         })
     }
 
+    fn signature(&self, children: &mut Children) -> Vec<ast::Argument> {
+        let argument = |mut parts: Children| ast::Argument {
+            name: parts.optional(Rule::variable).map(|name| self.name(name)),
+            sort: self.path(parts.required()),
+        };
+        children.optional(Rule::signature).into_iter().flat_map(Children::of).map(Children::of).map(argument).collect()
+    }
+
     fn predict(&self, name: Name, mut children: Children) -> Result<ast::Predict> {
-        let signature = children.optional(Rule::signature).into_iter().flat_map(Children::of);
-        let arguments = signature.map(|sort| self.path(sort)).collect();
+        let arguments = self.signature(&mut children);
+        let condition = children.optional(Rule::kw_where).map(|_| self.primary(children.required(), 0)).transpose()?;
         let outcome = match (children.required().as_rule(), children.last()) {
             (Rule::kw_one, Some(values)) => PredictKind::OneOf(self.primary(values, 0)?),
             (Rule::kw_any, Some(values)) => PredictKind::AnyOf(self.primary(values, 0)?),
             _ => PredictKind::Bool,
         };
-        Ok(ast::Predict { name, arguments, outcome })
+        Ok(ast::Predict { name, arguments, condition, outcome })
     }
 
     fn names(&self, list: Pair<Rule>) -> Vec<Name> {

@@ -174,7 +174,9 @@ impl<'p> Counter<'p> {
         let firing = &self.stand_ins.firing[id].formula.body;
         if rule.reads_empty_cell(subject.example) {
             let formulas = [firing, &rule.formula.body, &rule.formula.body.clone().negated()];
-            self.every_binding.visit(id, place, formulas, |binding, [unmet, prop, not_true]| {
+            // A record may be a large graph, whose every pair cannot be visited.
+            let grounder = if self.program.is_about_records() { &self.firing } else { &self.every_binding };
+            grounder.visit(id, place, formulas, |binding, [unmet, prop, not_true]| {
                 let may_be_unknown = not_true != prop.clone().negated() && !subject.breaks(&not_true);
                 examine(binding, unmet, prop, may_be_unknown)
             })?;

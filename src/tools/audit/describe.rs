@@ -10,6 +10,7 @@ use crate::base::diagnostic::Result;
 use crate::data::scenes::{Scene, Vocabulary};
 use crate::data::table::{Header, Row};
 use crate::data::{ColumnId, Example, SortId};
+use crate::dataset::records::{self, Record};
 use crate::dataset::{row_labels, scene_labels};
 use crate::ground::Label;
 use crate::ground::{Layout, Prop, WorldVar};
@@ -71,6 +72,11 @@ pub trait Describe: Example + Sized {
         Vec::new()
     }
 
+    /// The names of the values that follow those of the sort of categories.
+    fn other_categories(&self) -> &[String] {
+        &[]
+    }
+
     /// A column's name, and what this example holds in it.
     fn cell_text(&self, _: ColumnId) -> Option<(String, String)> {
         None
@@ -115,6 +121,20 @@ impl Describe for Row {
     }
 }
 
+impl Describe for Record {
+    type Vocabulary = ();
+
+    const NOUN: &str = "record";
+
+    fn labels(&self, program: &Program, layout: &Layout) -> Result<Vec<Label>> {
+        records::labels(program, self, layout)
+    }
+
+    fn other_categories(&self) -> &[String] {
+        self.other_categories()
+    }
+}
+
 pub fn offender<E: Describe>(
     counter: &Counter,
     id: RuleId,
@@ -123,7 +143,8 @@ pub fn offender<E: Describe>(
 ) -> Result<Offender> {
     let program = counter.program;
     let boxes = example.boxes(vocabulary);
-    let narrator = Narrator { program, subject: &Subject::new(program, example)?, boxes: &boxes };
+    let subject = &Subject::new(program, example)?;
+    let narrator = Narrator { program, subject, boxes: &boxes, other_categories: example.other_categories() };
     let mut count = 0;
     let mut breaches = Vec::new();
     counter.count(id, narrator.subject, &mut |fault| {
@@ -138,6 +159,7 @@ struct Narrator<'a> {
     program: &'a Program,
     subject: &'a Subject<'a>,
     boxes: &'a [LabelledBox],
+    other_categories: &'a [String],
 }
 
 impl Narrator<'_> {
@@ -188,11 +210,15 @@ impl Narrator<'_> {
         })
     }
 
-    /// A value's name, or an object's, which then joins `objects`.
+    /// A value's name, an entity's number, or the name of an object, which then joins `objects`.
     fn name(&self, sort: SortId, value: u32, objects: &mut IndexSet<u32>) -> String {
-        self.program.sorts[sort].names().get(value as usize).cloned().unwrap_or_else(|| {
-            objects.insert(value);
-            self.boxes[value as usize].name.clone()
-        })
+        let sort = &self.program.sorts[sort];
+        if !sort.is_entity() {
+            let name = sort.names().iter().chain(self.other_categories).nth(value as usize);
+            return name.map_or_else(|| value.to_string(), String::clone);
+        }
+        let Some(object) = self.boxes.get(value as usize) else { return value.to_string() };
+        objects.insert(value);
+        object.name.clone()
     }
 }

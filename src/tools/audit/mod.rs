@@ -122,6 +122,7 @@ pub fn audit_project(project: &Project, rules: &Path, options: Options, progress
     match data {
         Data::Scenes(data) => audit.count(program, data, options, progress)?,
         Data::Table(data) => audit.count(program, data, options, progress)?,
+        Data::Records(data) => audit.count(program, data, options, progress)?,
         Data::Text(_) => {
             let message = "text has no labelled topics, so there is nothing to audit its rules against";
             let help = "`lensrc check` counts each rule's instances, and `lensrc train` those that the topics break";

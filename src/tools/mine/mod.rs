@@ -70,6 +70,7 @@ pub fn mine(request: &Request, options: MineOptions) -> Result<Mined> {
             let rows = labelled(data, &program.settings.train, |row| row_labels::is_labelled(program, row));
             Ok(Mined { examples: rows.len(), rules: table::mine(program, &rows, options, spelling)? })
         }
+        Data::Records(_) => refuse("rules can be mined from scenes and tables, but not from records"),
         Data::Text(_) => refuse("text has no labelled topics to mine rules from"),
     }
 }

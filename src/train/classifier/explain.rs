@@ -167,7 +167,7 @@ impl<T: Task> Model<T> {
         let id = PredictId::new(index);
         let row = (variable.index() - block.first_variable) / if block.is_one_of { 1 } else { block.width };
         match layout.uncertain().get(row).filter(|_| index == self.program.predicts.len()) {
-            Some(fact) => format!("{}({})", self.program.columns[fact.column].name, fact.entity),
+            Some(fact) => self.program.fact_name(fact.column, &fact.arguments),
             None => self.full_name(outcome, id, row),
         }
     }

@@ -74,7 +74,7 @@ pub fn class<'a>(program: &Program, vocabulary: &'a Vocabulary, outcome: &Conclu
 
 fn view<'a>(program: &Program, vocabulary: &'a Vocabulary, outcome: &Conclusion<Scene>, index: u32) -> ObjectView<'a> {
     let object = outcome.example.objects[index as usize];
-    let variable = outcome.grounding.layout.fact_variable(PRESENT, index);
+    let variable = outcome.grounding.layout.fact_variable(PRESENT, &[index]);
     // Whole coordinates are written back as they came, without ".0".
     let number =
         |edge: f64| serde_json::Number::from_f64(edge).filter(|_| edge.fract() != 0.0).unwrap_or((edge as i64).into());

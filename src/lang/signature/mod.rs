@@ -1,9 +1,11 @@
 //! The sorts and `predict`s of a program, which its rules are checked against.
 
+mod records;
+
 use rustc_hash::FxHashMap;
 
 use super::modules::{ModuleId, Modules};
-use super::names::{Item, Names};
+use super::names::{DeclaredSort, Item, Names};
 use super::program::{LabelSource, NONE, Outcome, Predict, Terms};
 use super::settings::Settings;
 use crate::base::diagnostic::{Code, Diagnostic, closest};
@@ -21,6 +23,9 @@ pub struct Signature {
     pub columns: Vec<Column>,
     /// `None` where the declaration has an error.
     pub predicts: Vec<Option<Predict>>,
+    pub is_about_records: bool,
+    /// The names of the `given`s that have an error, and so no column.
+    pub broken_givens: Vec<String>,
 }
 
 impl Signature {
@@ -31,14 +36,24 @@ impl Signature {
         settings: &Settings,
         diagnostics: &mut Vec<Diagnostic>,
     ) -> Self {
-        let mut builder = Builder { sorts: schema.sorts, names, settings, diagnostics, declared: 0 };
+        let is_bare = schema.sorts.is_empty() && schema.columns.is_empty();
+        let is_about_records = settings.records().is_some() || settings.data.is_none() && is_bare;
+        let mut builder = Builder { sorts: schema.sorts, names, settings, diagnostics, declared: 0, is_about_records };
         for sort in &names.sorts {
-            builder.declare_sort(sort.name.text.clone(), &sort.members);
+            match sort {
+                DeclaredSort::Values(sort) => _ = builder.declare_sort(sort.name.text.clone(), &sort.members),
+                DeclaredSort::Entities(entity) => builder.declare_entity(entity),
+            }
         }
         let predicts = names.predicts.iter().map(|&(module, predict)| builder.predict(module, predict)).collect();
         let mut columns = schema.columns;
-        builder.givens(modules, &mut columns);
-        Self { sorts: builder.sorts, columns, predicts }
+        let mut broken_givens = Vec::new();
+        if is_about_records {
+            broken_givens = builder.record_columns(modules, &mut columns);
+        } else {
+            builder.givens(modules, &mut columns);
+        }
+        Self { sorts: builder.sorts, columns, predicts, is_about_records, broken_givens }
     }
 }
 
@@ -49,6 +64,7 @@ struct Builder<'a> {
     diagnostics: &'a mut Vec<Diagnostic>,
     /// How many values the program's own sorts have so far.
     declared: usize,
+    is_about_records: bool,
 }
 
 impl Builder<'_> {
@@ -91,32 +107,46 @@ impl Builder<'_> {
 
     fn predict(&mut self, module: ModuleId, predict: &ast::Predict) -> Option<Predict> {
         let (name, span) = (predict.name.text.clone(), predict.name.span.clone());
-        let arguments: Vec<_> = predict.arguments.iter().map(|path| self.sort(module, path)).collect();
+        let arguments = self.arguments(module, &predict.arguments);
+        let terms = self.terms(predict);
         let outcome = match &predict.outcome {
             ast::PredictKind::OneOf(values) => Outcome::OneOf(self.value_sort(module, &name, values)?),
             ast::PredictKind::AnyOf(values) => Outcome::AnyOf(self.value_sort(module, &name, values)?),
             ast::PredictKind::Bool => Outcome::Bool,
         };
-        let arguments: Vec<_> = arguments.into_iter().collect::<Option<_>>()?;
+        let arguments = arguments?;
         let values = match outcome {
             Outcome::OneOf(sort) | Outcome::AnyOf(sort) if !self.sorts[sort].names().is_empty() => {
                 self.sorts[sort].names().to_vec()
             }
             _ => vec![name.clone()],
         };
-        let mut predict =
-            Predict { name, span, arguments, outcome, values, terms: Terms::All, labels: LabelSource::Unlabelled };
+        let mut predict = Predict {
+            name,
+            span,
+            arguments,
+            outcome,
+            values,
+            terms: terms?,
+            condition: None,
+            labels: LabelSource::Unlabelled,
+        };
         if let Some(scenes) = self.settings.scenes() {
             self.attach_to_scenes(&mut predict, scenes.pairs)?;
         }
         Some(predict)
     }
 
+    fn arguments(&mut self, module: ModuleId, arguments: &[ast::Argument]) -> Option<Vec<SortId>> {
+        let sorts: Vec<_> = arguments.iter().map(|argument| self.sort(module, &argument.sort)).collect();
+        sorts.into_iter().collect()
+    }
+
     /// The reader has applied their kinds already. What is left is to give a `one of` column its declared sort.
     fn givens(&mut self, modules: &Modules, columns: &mut [Column]) {
         let names = Labels::from(columns.iter().map(|column| column.name.clone()).collect::<Vec<_>>());
         let mut declared = FxHashMap::default();
-        for (module, ast::Given { name, kind }) in modules.givens() {
+        for (module, given @ ast::Given { name, kind, .. }) in modules.givens() {
             let Name { text, span, .. } = name;
             let sort = match kind {
                 ast::GivenKind::OneOf(values) => self.value_sort(module, text, values),
@@ -126,8 +156,9 @@ impl Builder<'_> {
                 _ if self.settings.data.is_some() && self.settings.table().is_none() => Diagnostic::error(
                     Code::Declaration,
                     span,
-                    "`given` declares a column, and only a table has columns",
+                    "`given` declares a column, and only tables and records have columns",
                 ),
+                _ if let Some(problem) = records::only_for_records(given) => problem,
                 _ if self.names.is_open => continue,
                 Lookup::Found(index) if let Some(first) = declared.insert(index, span) => {
                     Diagnostic::error(Code::Duplicate, span, format!("`{text}` is declared twice"))
@@ -216,6 +247,9 @@ impl Builder<'_> {
                 let mut unknown = Diagnostic::error(Code::UnknownName, &path.span, format!("unknown sort `{name}`"));
                 if self.settings.data.is_none() && matches!(name.as_str(), "Object" | "Class" | "Predicate") {
                     unknown = unknown.help("it comes with `data scenes { train: \"...\" }`");
+                }
+                if self.settings.records().is_some() {
+                    unknown = unknown.help(format!("declare it, as `entity {name};` or `sort {name} = {{ a, b }};`"));
                 }
                 if name == "Label" {
                     unknown = unknown.help("it comes with a table whose ARFF file declares a hierarchy");

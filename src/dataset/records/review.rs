@@ -1,0 +1,43 @@
+//! What `check` says of records that could be read.
+
+use std::collections::BTreeSet;
+
+use super::{Record, labels};
+use crate::base::diagnostic::{Code, Diagnostic, closest};
+use crate::base::parallel::first_error;
+use crate::data::{ColumnId, ColumnKind, Example, SortId, Values};
+use crate::dataset::Dataset;
+use crate::ground::Layout;
+use crate::lang::program::Program;
+use crate::lang::syntax::spell_label;
+
+/// The first bad label of each file, and each category that a rule names and no record has.
+pub fn review(program: &Program, data: &Dataset<Record, ()>) -> Vec<Diagnostic> {
+    let check = |record: &Record| match record.is_labelled() {
+        true => labels(program, record, &Layout::new(program, record)?).map(drop),
+        false => Ok(()),
+    };
+    let errors = data.files().filter_map(|records| first_error(records, check).err());
+    errors.flat_map(|error| error.diagnostics).chain(unseen_categories(program, data)).collect()
+}
+
+fn unseen_categories(program: &Program, data: &Dataset<Record, ()>) -> Vec<Diagnostic> {
+    let Some(sort) = program.sorts.iter().position(|sort| matches!(sort.values, Values::Open(_))) else {
+        return Vec::new();
+    };
+    let kind = ColumnKind::Value(SortId::new(sort));
+    let columns: Vec<_> =
+        (0..program.columns.len()).map(ColumnId::new).filter(|&id| program.columns[id].kind == kind).collect();
+    let records = || data.files().flatten();
+    let is_seen = |value: u32| {
+        let mut cells = records().flat_map(|record| columns.iter().filter_map(|&column| record.cells(column)));
+        cells.any(|cells| cells.select(|cell| cell == f64::from(value)).next().is_some())
+    };
+    let warning = |(value, span): &(u32, _)| {
+        let name = &program.sorts[sort].names()[*value as usize];
+        let others: BTreeSet<_> = records().flat_map(Record::other_categories).collect();
+        Diagnostic::warning(Code::UnknownName, span, format!("no record has the category `{name}`"))
+            .suggest(closest(name, others).map(|similar| spell_label(similar)))
+    };
+    program.named_words.iter().filter(|&&(value, _)| !is_seen(value)).map(warning).collect()
+}
