@@ -48,15 +48,15 @@ def integers(values: Any, what: str) -> NDArray[np.int64]:
     return np.ascontiguousarray(numbers, np.int64)
 
 
-def by_predict(given: T | Mapping[str, T], names: Sequence[str], what: str) -> list[T]:
-    """One entry for each `predict`, in order."""
+def by_predict(given: T | Mapping[str, T], names: Sequence[str], what: str) -> dict[str, T]:
+    """One entry for each `predict`. With only one, its entry may stand alone."""
     if not isinstance(given, Mapping):
         if len(names) > 1:
             raise bad_input(f"expected {what} as a dict with the keys {list(names)}")
-        return [given]
+        return {names[0]: given}
     if set(given) != set(names):
         raise bad_input(f"expected {what} with the keys {list(names)}, but got {list(given)}")
-    return [given[name] for name in names]
+    return {name: given[name] for name in names}
 
 
 def like(given: Any, names: Sequence[str], results: Sequence[T]) -> T | dict[str, T]:

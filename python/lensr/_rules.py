@@ -11,35 +11,52 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
-from ._arrays import by_predict, floats, like
+from ._arrays import like
+from ._batch import Batch
+from ._call import make_call
 from ._errors import bad_input, warn
 from ._scene import Scene
-from ._tracked import readable_parts
+from ._signature import Signature
 
 BoxOrder: TypeAlias = Literal["xyxy", "xywh", "cxcywh", "yxyx", "yyxx"]
 Column: TypeAlias = type[float] | type[int] | type[bool] | Sequence[str]
-Row: TypeAlias = Mapping[str, str | float | None]
+Row: TypeAlias = Mapping[str, Any]
 
 
 class Grounded:
     """An example with the rules grounded on it. Keep it, and later epochs need not ground it again."""
 
-    __slots__ = ("example", "native", "rules")
+    __slots__ = ("__weakref__", "example", "key", "native", "rules")
 
     def __init__(self, rules: "Rules", example: Scene | Row, native: _native.Example) -> None:
-        self.rules, self.example, self.native = rules, example, native
+        self.rules = rules
+        self.example = example
+        self.native = native
+        # Compiled code can pass on an array where it could not pass an object.
+        self.key = np.array(id(self))
+        GROUNDED[id(self)] = self
 
     @property
     def pairs(self) -> NDArray[np.int64]:
         """The subject and object of each row of logits."""
         return np.array(self.native.pairs(), np.int64).reshape(-1, 2)
 
+    def terms(self, predict: str) -> NDArray[np.int64]:
+        """The arguments of each row of a `predict`'s logits."""
+        at = self.rules._signature.names.index(predict)
+        terms = self.native.terms(at)
+        return np.array(terms, np.int64).reshape(len(terms), len(self.rules._signature.predicts[at].entities))
+
     def __reduce__(self) -> tuple[Any, ...]:
         # Its circuits belong to this process, so another grounds it afresh.
         return self.rules.ground, (self.example,)
 
 
+GROUNDED: WeakValueDictionary[int, Grounded] = WeakValueDictionary()
+
 Example: TypeAlias = Scene | Row | Grounded
+Examples: TypeAlias = Iterable[Example] | Example | None
+"""A list of examples, one example, or one dict of arrays as a `DataLoader` collates them."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +67,7 @@ class Prediction:
     """The probabilities under the rules, shaped as the logits."""
     best: Any
     """The most probable worlds: an index for each `one of` term, and otherwise 0 or 1 for each logit."""
-    exact: NDArray[np.bool_]
+    exact: Any
     """For each example, false if local search stood in for a circuit that is too large."""
 
 
@@ -59,7 +76,7 @@ class Rules:
 
     The names that rules use are `classes` and `predicates` for scenes, or `columns` for rows, each
     being `float`, `bool` or a list of categories. With none given they are read from the program's
-    `data`, whose paths start from `data`. `settings` are as in `--set`: `{"data.pairs": "all"}`.
+    `data`, whose paths start from `data`. Records need none. `settings` are as in `--set`: `{"data.pairs": "all"}`.
     """
 
     def __init__(
@@ -94,56 +111,58 @@ class Rules:
         self._twin = _LIVE.get(self._json)
         self.native: _native.Rules = self._twin.native if self._twin else native
         _LIVE.setdefault(self._json, self)
-        self._readable_parts = readable_parts(self._json)
-        predicts = self.native.predicts()
-        self.values = {name: values for name, values, _ in predicts}
+        self._signature = Signature(self.native.signature())
+        self.values = {predict.name: predict.values for predict in self._signature.predicts}
         """For each `predict` in order, the names of the values that its logits stand for."""
-        self._names = list(self.values)
-        self._widths = [len(values) if is_one_of else 1 for _, values, is_one_of in predicts]
+        self.weights = dict(self._signature.weights)
+        """The written weight of each weighted rule."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (self._json,)
 
     def ground(self, example: Example) -> Grounded:
-        """Grounds a `Scene`, or a row as a dict of its cells."""
+        """Grounds a `Scene`, or a dict: a record, a scene as JSON Lines has it, or the cells of a row."""
         return self.ground_all([example])[0]
 
     def ground_all(self, examples: Iterable[Example]) -> list[Grounded]:
         """Grounds many examples, on all threads."""
-        listed = _listed(examples)
+        listed = as_list(examples)
         plain = (example.example if isinstance(example, Grounded) else example for example in listed)
-        return [Grounded(self, *both) for both in zip(plain, self._ground(listed), strict=True)]
+        return [Grounded(self, *both) for both in zip(plain, self._ground(listed, {}), strict=True)]
 
-    def predict(self, logits: Any, examples: Iterable[Example] | None = None) -> Prediction:
-        """Applies the rules to a model's logits, which are laid out as for `Loss`."""
-        batch, arrays = self._batch(logits, examples)
-        marginals, best, exact = self.native.predict(batch, arrays)
-        shapes = [array.shape for array in arrays]
-        terms = [
-            s[:-1] if w > 1 and s[-1] == w else (*s[:-1], s[-1] // w) for s, w in zip(shapes, self._widths, strict=True)
-        ]
-        return Prediction(
-            like(logits, self._names, [flat.reshape(shape) for flat, shape in zip(marginals, shapes, strict=True)]),
-            like(logits, self._names, [flat.reshape(shape) for flat, shape in zip(best, terms, strict=True)]),
-            np.array(exact, np.bool_),
-        )
+    def predict(
+        self,
+        logits: Any = None,
+        examples: Examples = None,
+        *,
+        probabilities: Any = None,
+        lengths: Any = None,
+        mask: Any = None,
+    ) -> Prediction:
+        """Applies the rules to a model's `logits` or `probabilities`, which are laid out as for `Loss`."""
+        batch = Batch(self, *make_call(self._signature, logits, probabilities, examples, lengths, mask))
+        if logits is not None and batch.looks_like_probabilities():
+            warn("these logits look like probabilities; if they are, pass them as `probabilities=`")
+        marginals, best, exact = batch.predict("predict")
+        given = probabilities if logits is None else logits
+        return Prediction(like(given, self._signature.names, marginals), like(given, self._signature.names, best), exact)
 
-    def _ground(self, examples: Sequence[Example]) -> list[_native.Example]:
-        new = {number: _plain(example) for number, example in enumerate(examples) if not isinstance(example, Grounded)}
-        grounded = iter(self.native.ground(new) if new else ())
-        return [example.native if isinstance(example, Grounded) else next(grounded) for example in examples]
+    def _ground(self, examples: Any, counts: dict[str, NDArray[np.int64]]) -> list[_native.Example]:
+        """`counts` has how many of an entity each example has, where the batch shows that."""
+        listed = as_list(examples)
+        new = {number: self._plain(each) for number, each in enumerate(listed) if not isinstance(each, Grounded)}
+        for entity, lengths in counts.items():
+            if len(lengths) != len(listed):
+                raise bad_input(f"expected lengths of `{entity}` for {len(listed)} examples, but got {len(lengths)}")
+        grounded = iter(self.native.ground(new, counts) if new else ())
+        return [example.native if isinstance(example, Grounded) else next(grounded) for example in listed]
 
-    def _batch(
-        self, logits: Any, examples: Iterable[Example] | None
-    ) -> tuple[int | list[_native.Example], list[NDArray[Any]]]:
-        arrays = [floats(each, "logits") for each in by_predict(logits, self._names, "logits")]
-        if any(array.dtype != arrays[0].dtype for array in arrays):
-            arrays = [array.astype(np.float64) for array in arrays]
-        if examples is not None:
-            return self._ground(_listed(examples)), arrays
-        # One row may come without its batch axis. An array with no numbers has no rows, whatever its shape.
-        is_one_row = arrays[0].ndim == 1 and self.native.row_size() != 1
-        return 1 if is_one_row else min(len(arrays[0]), arrays[0].size), arrays
+    def _plain(self, example: object) -> Scene | dict[str, Any]:
+        if isinstance(example, Scene):
+            return example
+        if isinstance(example, Mapping):
+            return Scene.from_dict(example) if self._signature.kind == "scenes" else dict(example)
+        raise bad_input(f"expected each example to be a Scene, a dict or a Grounded, but got {type(example).__name__}")
 
 
 _LIVE: WeakValueDictionary[str, Rules] = WeakValueDictionary()
@@ -178,15 +197,7 @@ def _column(name: str, kind: Column) -> object:
     return "flag" if kind is bool else "number"
 
 
-def _listed(examples: Iterable[Example]) -> list[Example]:
+def as_list(examples: Any) -> list[Example]:
+    if type(examples) is list:
+        return examples
     return [examples] if isinstance(examples, Scene | Grounded | Mapping) else list(examples)
-
-
-def _plain(example: object) -> Scene | dict[str, Any]:
-    if isinstance(example, Scene):
-        return example
-    if isinstance(example, Mapping):
-        return dict(example)
-    raise bad_input(
-        f"expected each example to be a Scene, a dict of cells or a Grounded, but got {type(example).__name__}"
-    )

@@ -1,6 +1,8 @@
 """Scenes as plain values."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,24 +17,32 @@ class Scene:
     `classes` holds a name or an index for each, and `boxes` four numbers in the order that the rules
     declare. `pairs` lists the subject and object of each row of logits; by default it is every ordered
     pair of different objects, by subject and then object. `scores` are a detector's probabilities.
+    `classes` may be `None` where they are predicted. `given` has a list for each further `given` of objects.
     """
 
     _tracked: tuple[str, ...] = ()
     """Which of `boxes` and `scores` were given with `requires_grad`."""
 
+    given: Mapping[str, Any] = MappingProxyType({})
+
     def __init__(
         self,
-        classes: Sequence[str] | ArrayLike,
+        classes: Sequence[str] | ArrayLike | None,
         boxes: ArrayLike,
         pairs: ArrayLike | None = None,
         scores: ArrayLike | None = None,
+        given: Mapping[str, Any] | None = None,
     ) -> None:
+        self.boxes = floats(boxes, "boxes").astype(np.float64)
+        if classes is None:
+            classes = [None] * (self.boxes.size // 4)  # type: ignore[assignment]
+        if given:
+            self.given = dict(given)
         listed = classes if isinstance(classes, list) else array(classes, "classes").tolist()
         if not isinstance(listed, list):
             raise bad_input(f"expected a list of classes, but got {classes!r}")
-        self.classes: list[str | int] = list(listed)
+        self.classes: list[str | int | None] = list(listed)
         count = len(self.classes)
-        self.boxes = floats(boxes, "boxes").astype(np.float64)
         if count == self.boxes.size == 0:
             self.boxes = self.boxes.reshape(0, 4)
         if self.boxes.shape != (count, 4):
@@ -53,6 +63,23 @@ class Scene:
                 )
         self.pairs = None if ends is None else ends.astype(np.uint32).reshape(-1, 2)
         self._tracked = tuple(name for name, part in [("boxes", boxes), ("scores", scores)] if requires_grad(part))
+
+    @staticmethod
+    def from_dict(image: Mapping[str, Any]) -> "Scene":
+        """From an image as JSON Lines has it. Its annotated pairs come first, and then those under `pairs`."""
+        objects = image.get("objects")
+        if not isinstance(objects, list | tuple) or not all(isinstance(it, Mapping) and "box" in it for it in objects):
+            raise bad_input("expected a scene's dict to have a list `objects`, of dicts that each have a `box`")
+        listed = [(subject, target) for subject, _, target in image.get("relations") or ()]
+        listed += [tuple(pair) for pair in image.get("pairs") or ()]
+        further = {key for each in objects for key in each} - {"class", "box", "score"}
+        return Scene(
+            [each.get("class") for each in objects],
+            [each["box"] for each in objects],
+            list(dict.fromkeys(listed)) if "relations" in image or "pairs" in image else None,
+            [1 if each.get("score") is None else each["score"] for each in objects],
+            {key: [each.get(key) for each in objects] for key in further},
+        )
 
     def __repr__(self) -> str:
         return f"Scene(classes={self.classes}, pairs={None if self.pairs is None else self.pairs.tolist()})"

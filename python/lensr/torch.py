@@ -1,48 +1,35 @@
 """Rules as a loss in a PyTorch training loop. The logic runs on the CPU, whatever the tensors' device."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
 import torch
 from torch import Tensor
 
-from ._arrays import by_predict, like
-from ._errors import bad_input
-from ._loss import Logic, Loss
-from ._rules import Example, Grounded, Rules, _listed
-from ._tracked import warn_of_tracked
+from ._arrays import like
+from ._call import Call, make_call, scale_of, scores_of
+from ._errors import bad_input, warn
+from ._loss import Logic
+from ._rules import Example, Examples, Grounded, Prediction, Rules, as_list
+from ._scene import Scene
+from ._torch_call import TracedLoss
+from ._torch_gradients import Marginals, with_gradients
 
 __all__ = ["LogicLoss"]
 
 Logits = Tensor | dict[str, Tensor]
 
 
-class _WithGradients(torch.autograd.Function):
-    """A value whose gradients are already known. `owners` maps the value's gradient to each logit's factor."""
-
-    @staticmethod
-    def forward(context: Any, value: Any, gradients: list[Tensor], owners: Any, *logits: Tensor) -> Tensor:
-        context.gradients, context.owners = gradients, owners
-        return torch.tensor(value, dtype=gradients[0].dtype, device=logits[0].device)
-
-    @staticmethod
-    def backward(context: Any, outer: Tensor) -> tuple[Tensor | None, ...]:
-        if torch.is_grad_enabled():
-            raise RuntimeError("the logic loss has no second derivative, so it cannot be used with create_graph=True")
-        return (
-            None,
-            None,
-            None,
-            *(gradient * context.owners(outer, at) for at, gradient in enumerate(context.gradients)),
-        )
-
-
 class LogicLoss(torch.nn.Module):
     """How far a model's logits are from keeping the rules. `lensr.Loss` describes the arguments.
 
     `exact`, `fuzzy` and `embedding` are added to your own loss. `conditioned` takes the labels, and
-    replaces the cross-entropy. `reduction` is over examples.
+    replaces the cross-entropy. `reduction` is over examples. `weights` replace the written ones of the rules that they
+    name, and are learned if they are `nn.Parameter`s.
     """
+
+    # For a module that was pickled before there were weights.
+    _replaced: tuple[str, ...] = ()
 
     def __init__(
         self,
@@ -51,59 +38,133 @@ class LogicLoss(torch.nn.Module):
         *,
         examples: Iterable[Example] | None = None,
         reduction: Literal["mean", "sum", "none"] = "mean",
+        weights: Mapping[str, Tensor | float] | None = None,
     ) -> None:
         super().__init__()
         if reduction not in ("mean", "sum", "none"):
             raise bad_input(f"expected the reduction `mean`, `sum` or `none`, but got `{reduction}`")
-        self.rules, self.loss, self.reduction = rules, Loss(rules, logic, examples=examples), reduction
+        self.rules = rules
+        self.loss = TracedLoss(rules, logic, examples=examples)
+        self.reduction = reduction
+        self._replaced = tuple(weights or ())
+        for name, weight in (weights or {}).items():
+            tensor = torch.as_tensor(weight, dtype=None if isinstance(weight, Tensor) else torch.float64)
+            if name not in rules.weights or tensor.numel() != 1:
+                raise bad_input(f"expected one number for each of some of the rules {list(rules.weights)}, but got `{name}`")
+            if isinstance(tensor, torch.nn.Parameter):
+                self.register_parameter(f"weight_of_{name}", tensor)
+            else:
+                self.register_buffer(f"weight_of_{name}", tensor)
 
-    def forward(self, logits: Logits, examples: Iterable[Example] | None = None, labels: Any = None) -> Tensor:
-        tensors = self._tensors(logits)
-        if examples is not None and torch.is_grad_enabled():
-            examples = _listed(examples)
-            for example in examples:
-                plain = example.example if isinstance(example, Grounded) else example
-                warn_of_tracked(plain, self.rules._readable_parts)
-        grounded = self.rules.ground_all(examples) if examples is not None and self.reduction == "none" else None
-        values, arrays = self.loss(logits, examples if grounded is None else grounded, labels)
-        arrays = by_predict(arrays, self.rules._names, "gradients")
-        # They stay in full precision until autograd has scaled them, so small ones survive a GradScaler.
-        gradients = [torch.from_numpy(array).to(tensor.device) for array, tensor in zip(arrays, tensors, strict=True)]
-        count = max(len(values), 1) if self.reduction == "mean" else 1
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)  # type: ignore[no-untyped-call]
+        # An older pickle holds a plain `Loss`.
+        if not isinstance(state["loss"], TracedLoss):
+            self.loss = TracedLoss(**state["loss"].__getstate__())
 
-        def owners(outer: Tensor, predict: int) -> Tensor:
-            if self.reduction != "none":
-                return outer if count == 1 else outer / count
-            gradient = gradients[predict]
-            if grounded is None:
-                return outer.repeat_interleave(gradient.numel() // max(len(outer), 1)).view_as(gradient)
-            sizes = [example.native.logit_counts()[predict] for example in grounded]
-            return outer.repeat_interleave(torch.tensor(sizes, dtype=torch.long, device=outer.device)).view_as(gradient)
+    @property
+    def weights(self) -> dict[str, Tensor | float]:
+        """The weight in force for each weighted rule."""
+        written = self.rules.weights
+        return {name: getattr(self, f"weight_of_{name}") if name in self._replaced else written[name] for name in written}
 
-        value = values if self.reduction == "none" else float(values.sum()) / count
-        loss: Tensor = _WithGradients.apply(value, gradients, owners, *tensors)
-        return loss
+    def forward(
+        self,
+        logits: Logits | None = None,
+        examples: Examples = None,
+        labels: Any = None,
+        *,
+        probabilities: Logits | None = None,
+        lengths: Any = None,
+        mask: Any = None,
+    ) -> Tensor:
+        call, examples, inputs = self._call(logits, probabilities, examples, lengths, mask, labels)
+        if torch.is_grad_enabled() and self.rules._signature.read and not torch.compiler.is_compiling():
+            self._warn_of_tracked([call["evidence"]] if "evidence" in call else examples or ())
+        value, *rest = self.loss.run(self.reduction, call, examples)
+        return with_gradients(value, inputs, rest[: len(inputs)], rest[len(self.rules.values) + 1 :])
 
-    def marginals(self, logits: Logits, examples: Iterable[Example] | None = None) -> Logits:
-        """The probabilities under the rules, shaped as the logits. They carry no gradient."""
-        return self._beside(logits, self.rules.predict(logits, examples).marginals)
+    def marginals(
+        self,
+        logits: Logits | None = None,
+        examples: Examples = None,
+        *,
+        probabilities: Logits | None = None,
+        lengths: Any = None,
+        mask: Any = None,
+    ) -> Logits:
+        """The probabilities under the rules, shaped as the logits. They are differentiable."""
+        call, examples, inputs = self._call(logits, probabilities, examples, lengths, mask)
+        marginals = Marginals.apply(self.loss, call, examples, *inputs)  # type: ignore[no-untyped-call]
+        return like(probabilities if logits is None else logits, self.rules._signature.names, marginals)
 
-    def best(self, logits: Logits, examples: Iterable[Example] | None = None) -> Logits:
-        """The most probable worlds, which break no hard rule, as in `lensr.Prediction.best`."""
-        return self._beside(logits, self.rules.predict(logits, examples).best)
+    def best(
+        self,
+        logits: Logits | None = None,
+        examples: Examples = None,
+        *,
+        probabilities: Logits | None = None,
+        lengths: Any = None,
+        mask: Any = None,
+    ) -> Logits:
+        """The most probable worlds, as in `lensr.Prediction.best`. It warns if one may not be the very best."""
+        call, examples, _ = self._call(logits, probabilities, examples, lengths, mask)
+        best = self.loss.run("best", call, examples)
+        return like(probabilities if logits is None else logits, self.rules._signature.names, best)
+
+    def predict(
+        self,
+        logits: Logits | None = None,
+        examples: Examples = None,
+        *,
+        probabilities: Logits | None = None,
+        lengths: Any = None,
+        mask: Any = None,
+    ) -> Prediction:
+        """The marginals, the best worlds and whether each example's are exact, as tensors with no gradient."""
+        call, examples, _ = self._call(logits, probabilities, examples, lengths, mask)
+        *results, exact = self.loss.run("predict", call, examples)
+        given = probabilities if logits is None else logits
+        names = self.rules._signature.names
+        return Prediction(like(given, names, results[: len(names)]), like(given, names, results[len(names) :]), exact)
 
     def extra_repr(self) -> str:
         return f"{self.loss.logic}, reduction={self.reduction}"
 
-    def _tensors(self, logits: Logits) -> list[Tensor]:
-        tensors: list[Tensor] = by_predict(logits, self.rules._names, "logits")
-        for tensor in tensors:
-            if not isinstance(tensor, Tensor) or not tensor.is_floating_point():
-                raise bad_input(
-                    f"expected logits as a tensor of floats, but got {getattr(tensor, 'dtype', type(tensor))}"
-                )
-        return tensors
+    def _call(
+        self, logits: Any, probabilities: Any, examples: Any, lengths: Any, mask: Any, labels: Any = None
+    ) -> tuple[Call, list[Example] | None, list[Tensor]]:
+        """Also returns the tensors that get a gradient: the scores, and then any weights."""
+        signature = self.rules._signature
+        call, examples = make_call(signature, logits, probabilities, examples, lengths, mask, labels)
+        scale = scale_of(call)
+        call[scale] = {name: _widened(tensor, scale) for name, tensor in call[scale].items()}
+        inputs = scores_of(call, signature)
+        if self._replaced:
+            weights = [torch.as_tensor(each, dtype=inputs[0].dtype) for each in self.weights.values()]
+            inputs.append(torch.stack([weight.to(inputs[0].device).reshape(()) for weight in weights]))
+            call["weights"] = {"": inputs[-1]}
+        return call, None if examples is None else as_list(examples), inputs
 
-    def _beside(self, logits: Logits, results: Any) -> Logits:
-        pairs = zip(by_predict(results, self.rules._names, "results"), self._tensors(logits), strict=True)
-        return like(logits, self.rules._names, [torch.from_numpy(array).to(tensor.device) for array, tensor in pairs])
+    def _warn_of_tracked(self, examples: Iterable[Example]) -> None:
+        """Rules read evidence as plain numbers, so the loss could give it no gradient."""
+        read = self.rules._signature.read
+        for example in examples:
+            plain = example.example if isinstance(example, Grounded) else example
+            for key in read:
+                if key in plain._tracked if isinstance(plain, Scene) else _is_tracked(plain, key):
+                    warn(
+                        f"`{key}` requires a gradient, but the logic loss gives one only to the logits, "
+                        "so no rule can train it; pass it with `.detach()` to use it as fixed evidence"
+                    )
+
+
+def _is_tracked(example: object, key: str) -> bool:
+    return isinstance(example, Mapping) and bool(getattr(example.get(key), "requires_grad", False))
+
+
+def _widened(scores: Any, what: str) -> Tensor:
+    """The gradient stays in single precision until autograd has scaled it, so a small one survives a GradScaler."""
+    if not isinstance(scores, Tensor) or not scores.is_floating_point():
+        raise bad_input(f"expected {what} as a tensor of floats, but got {getattr(scores, 'dtype', type(scores))}")
+    return scores.float() if scores.element_size() < 4 else scores

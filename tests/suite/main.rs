@@ -20,6 +20,8 @@ mod topics;
 #[cfg(all(feature = "cli", feature = "neural"))]
 mod appearance;
 #[cfg(all(feature = "cli", feature = "neural"))]
+mod apply;
+#[cfg(all(feature = "cli", feature = "neural"))]
 mod calibration;
 #[cfg(all(feature = "cli", feature = "neural"))]
 mod commands;

@@ -1,0 +1,110 @@
+"""Rules as a loss in JAX, under `jit` and `grad`. The logic runs on the CPU, in a callback."""
+
+from collections.abc import Iterable
+from typing import Any, Literal
+
+import jax
+import jax.numpy as jnp
+
+from ._arrays import like
+from ._call import Call, Job, example_count, make_call, result_shapes, scale_of, scores_of
+from ._errors import bad_input
+from ._loss import Logic, Loss
+from ._rules import Example, Examples, Rules, as_list
+
+__all__ = ["LogicLoss"]
+
+
+class LogicLoss:
+    """Takes what `lensr.Loss` does. Under `jit`, a list of examples is a constant, and arrays may be traced."""
+
+    def __init__(
+        self,
+        rules: Rules,
+        logic: Logic = "exact",
+        *,
+        examples: Iterable[Example] | None = None,
+        reduction: Literal["mean", "sum", "none"] = "mean",
+    ) -> None:
+        if reduction not in ("mean", "sum", "none"):
+            raise bad_input(f"expected the reduction `mean`, `sum` or `none`, but got `{reduction}`")
+        self.loss = Loss(rules, logic, examples=examples)
+        self.reduction = reduction
+        self._signature = rules._signature
+
+    def __call__(self, logits: Any = None, examples: Examples = None, labels: Any = None, **batch: Any) -> jax.Array:
+        call, listed = self._call(logits, examples, labels=labels, **batch)
+        count = len(self._signature.names)
+
+        def forward(call: Call) -> tuple[Any, Any]:
+            values, *rest = self._run("none", call, listed)
+            return values, (rest[:count], rest[count + 1 :])
+
+        def backward(kept: Any, outer: jax.Array) -> list[jax.Array]:
+            scaled = (
+                gradient.reshape(len(owners), -1) * outer[owners, None] if len(owners) else gradient
+                for gradient, owners in zip(*kept, strict=True)
+            )
+            return [each.reshape(gradient.shape) for each, gradient in zip(scaled, kept[0], strict=True)]
+
+        values: jax.Array = self._differentiable(call, forward, backward)
+        if self.reduction == "none":
+            return values
+        return values.sum() / (max(len(values), 1) if self.reduction == "mean" else 1)
+
+    def marginals(self, logits: Any = None, examples: Examples = None, **batch: Any) -> Any:
+        """The probabilities under the rules, shaped as the logits. They are differentiable."""
+        call, listed = self._call(logits, examples, **batch)
+        names = self._signature.names
+
+        def backward(call: Call, outer: list[jax.Array]) -> list[jax.Array]:
+            direction = dict(zip(names, outer, strict=True))
+            return self._run("marginal_gradients", call | {"direction": direction}, listed)[:-1]
+
+        marginals = self._differentiable(call, lambda call: (self._run("marginals", call, listed), call), backward)
+        return like(batch.get("probabilities", logits), names, marginals)
+
+    def best(self, logits: Any = None, examples: Examples = None, **batch: Any) -> Any:
+        """The most probable worlds, as in `lensr.Prediction.best`."""
+        call, listed = self._call(logits, examples, **batch)
+        best = self._run("best", jax.lax.stop_gradient(call), listed)
+        return like(batch.get("probabilities", logits), self._signature.names, best)
+
+    def _call(
+        self,
+        logits: Any,
+        examples: Examples,
+        *,
+        labels: Any = None,
+        probabilities: Any = None,
+        lengths: Any = None,
+        mask: Any = None,
+    ) -> tuple[Call, list[Example] | None]:
+        call, listed = make_call(self._signature, logits, probabilities, examples, lengths, mask, labels)
+        call = {group: {name: jnp.asarray(each) for name, each in arrays.items()} for group, arrays in call.items()}
+        dtype = jnp.result_type(jnp.float32, *scores_of(call, self._signature))
+        call[scale_of(call)] = {name: each.astype(dtype) for name, each in call[scale_of(call)].items()}
+        return call, None if listed is None else as_list(listed)
+
+    def _differentiable(self, call: Call, forward: Any, backward: Any) -> Any:
+        """`forward` also gives what `backward` needs for the gradient by the scores."""
+        scale = scale_of(call)
+
+        def by_call(kept: Any, outer: Any) -> tuple[dict[str, Any]]:
+            gradients = dict(zip(self._signature.names, backward(kept, outer), strict=True))
+            return (dict.fromkeys(call) | {scale: gradients},)
+
+        function = jax.custom_vjp(lambda call: forward(call)[0])
+        function.defvjp(forward, by_call)
+        return function(call)
+
+    def _run(self, job: Job, call: Call, examples: list[Example] | None) -> list[jax.Array]:
+        count = example_count(call, self._signature) if examples is None else len(examples)
+        dtypes = {"float": scores_of(call, self._signature)[0].dtype, "int": jnp.int32}
+        shapes = [jax.ShapeDtypeStruct(it, dtypes[kind]) for it, kind in result_shapes(job, call, self._signature, count)]
+
+        def on_host(call: Call) -> list[Any]:
+            results = self.loss._run(job, call, examples)
+            return [result.astype(shape.dtype) for result, shape in zip(results, shapes, strict=True)]
+
+        return list(jax.pure_callback(on_host, shapes, call, vmap_method="sequential"))
