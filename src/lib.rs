@@ -55,3 +55,4 @@ pub use engine::library::{
     BoxOrder, Cell, Column, Example, Float, Logits, Loss, Losses, Object, Prediction, Rules, Setup,
 };
 pub use lang::settings::Logic;
+pub use serde_json::json;

@@ -14,10 +14,13 @@ use crate::base::diagnostic::Result;
 use crate::base::parallel::{self, first_error};
 use crate::compile::{Budget, Exhausted};
 use crate::data::Example;
+use crate::dataset::records::RecordReader;
 use crate::ground::{Grounder, Grounding, Instance, Layout, Occurrence};
 use crate::lang::program::Program;
 
-type Tools<'p> = (Grounder<'p>, Consistency<'p>);
+type Prepared = (Vec<Arc<Grounded>>, Vec<Arc<Entry>>);
+
+type Tools<'p> = (Grounder<'p>, Consistency<'p>, RecordReader<'p>);
 
 self_cell::self_cell!(
     struct Planned {
@@ -54,7 +57,9 @@ impl Grounded {
 
 impl Engine {
     pub fn new(program: Program) -> Self {
-        let planned = Planned::new(program, |program| (Grounder::new(program), Consistency::new(program)));
+        let planned = Planned::new(program, |program| {
+            (Grounder::new(program), Consistency::new(program), RecordReader::new(program))
+        });
         Self { planned, seeks_contradictions: true, cache: Mutex::default() }
     }
 
@@ -67,17 +72,14 @@ impl Engine {
         self.planned.borrow_owner()
     }
 
+    pub fn record_reader(&self) -> &RecordReader<'_> {
+        &self.planned.borrow_dependent().2
+    }
+
     /// Hard rules that contradict each other in this example are an error.
     pub fn ground(&self, example: &dyn Example) -> Result<Arc<Grounded>> {
-        let (grounder, consistency) = self.planned.borrow_dependent();
-        let shape = example.has_only_cells().then(|| {
-            self.program()
-                .rules
-                .iter()
-                .flat_map(|rule| &rule.cells)
-                .map(|&cell| example.fact(cell, &[]).to_bits())
-                .collect::<Vec<_>>()
-        });
+        let (grounder, consistency, _) = self.planned.borrow_dependent();
+        let shape = grounder.shape(example);
         if let Some(known) = shape.as_ref().and_then(|shape| lock(&self.cache).example(shape)) {
             return Ok(known);
         }
@@ -111,6 +113,16 @@ impl Engine {
     pub fn entries(&self, examples: &[&Grounded], division: Division) -> Vec<Arc<Entry>> {
         let known = examples.iter().map(|example| example.known_entry(division)).collect::<Option<_>>();
         known.unwrap_or_else(|| parallel::map(examples, |example| self.entry(example, division)))
+    }
+
+    /// Grounds and divides examples, on all threads.
+    pub fn prepare(&self, examples: &[&impl Example], division: Division) -> Result<Prepared> {
+        let prepared = first_error(examples, |&example| {
+            let grounded = self.ground(example)?;
+            let entry = self.entry(&grounded, division);
+            Ok((grounded, entry))
+        })?;
+        Ok(prepared.into_iter().unzip())
     }
 
     /// An entry with only some of an example's instances.
@@ -160,7 +172,7 @@ impl Engine {
             };
             let consequence = format!("compiling them takes too much {resource}");
             let error = placement.too_large(self.program(), &describe(number), &consequence);
-            Err(error.help(format!("{remedy}, which compiles nothing, or raise `train.{setting}`")).into())
+            Err(error.help(format!("{remedy}, or raise `train.{setting}`")).into())
         };
         let lacks_circuit = |part: &SharedPart| !part.is_solved() || part.circuit().is_none();
         first_error(&distinct(entries, lacks_circuit).collect::<Vec<_>>(), require).map(drop)

@@ -43,8 +43,9 @@ pub fn check(
     let names = Names::collect(modules, &schema, diagnostics);
     let is_reduced = schema.is_reduced;
     let mut signature = Signature::build(schema, modules, &names, &settings, diagnostics);
-    if settings.table().is_some() && !names.is_open {
-        targets::bind(&mut signature, diagnostics);
+    if let Some(table) = settings.table().filter(|_| !names.is_open) {
+        let unbound = targets::bind(&mut signature);
+        diagnostics.extend(unbound.into_iter().filter(|_| !table.are_labels_optional));
     }
     let mut elaborator = Elaborator::new(&names, &signature);
     let conditions = rules::check_conditions(&names, &signature, &mut elaborator, diagnostics);

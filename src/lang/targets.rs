@@ -6,7 +6,9 @@ use crate::base::diagnostic::{Code, Diagnostic, closest};
 use crate::data::table::LABEL;
 use crate::data::{Column, ColumnId, ColumnKind, Labels, Lookup, Naming, Sort};
 
-pub fn bind(signature: &mut Signature, diagnostics: &mut Vec<Diagnostic>) {
+/// Returns an error for each `predict` that lacks a column.
+pub fn bind(signature: &mut Signature) -> Vec<Diagnostic> {
+    let mut diagnostics = Vec::new();
     let Signature { sorts, columns, predicts, .. } = signature;
     let cells: Vec<_> = (0..columns.len()).map(ColumnId::new).filter(|&id| columns[id].arguments.is_empty()).collect();
     // `place(a, b)` and `place(a,b)` are one name.
@@ -30,6 +32,7 @@ pub fn bind(signature: &mut Signature, diagnostics: &mut Vec<Diagnostic>) {
         targets.extend(predict.labels.columns());
     }
     targets.into_iter().for_each(|id| columns[id].naming = Naming::Hidden);
+    diagnostics
 }
 
 fn term_names<'a>(predict: &'a Predict, sorts: &'a [Sort]) -> impl Iterator<Item = String> + 'a {

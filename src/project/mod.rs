@@ -34,7 +34,11 @@ pub struct Request {
 }
 
 impl Request {
-    fn data_folder(&self) -> &Path {
+    pub(crate) fn read_modules(&self, found: &mut Vec<Diagnostic>) -> Result<Modules> {
+        self.modules(&read_program, found)
+    }
+
+    pub(crate) fn data_folder(&self) -> &Path {
         self.data.as_deref().or(self.rules.parent()).unwrap_or(Path::new(""))
     }
 
@@ -85,23 +89,31 @@ impl Project {
 
     pub(crate) fn open_without_logic(request: &Request) -> Result<Self> {
         let mut diagnostics = Vec::new();
-        let modules = request.modules(&read_program, &mut diagnostics)?;
+        let modules = request.read_modules(&mut diagnostics)?;
         let settings = Settings::read(&modules, &request.overrides, &mut diagnostics);
-        let (schema, data) = settings
-            .data
-            .as_ref()
-            .map(|settings| Data::read(settings, &modules, request.data_folder(), &mut diagnostics))
-            .unwrap_or_default();
-        let program = lang::check(&modules, settings, schema, &mut diagnostics);
-        let data = data.or_else(|| Data::read_records(program.as_ref()?, request.data_folder(), &mut diagnostics));
-        diagnostics.extend(program.iter().flat_map(|program| check_cells(program, data.as_ref())));
-        let warnings = only_warnings(diagnostics)?;
-        let sources = modules.list.into_iter().map(|module| (module.key, module.source)).collect();
+        let mut project = Self::check(modules, settings, request.data_folder(), diagnostics)?;
+        project.warnings.extend(check_cells(&project.program, project.data.as_ref()));
+        project.warnings = only_warnings(project.warnings)?;
+        Ok(project)
+    }
+
+    /// Reads the data that `settings` name from `folder`, and checks the program against it, but not its cells.
+    pub(crate) fn check(
+        modules: Modules,
+        settings: Settings,
+        folder: &Path,
+        mut found: Vec<Diagnostic>,
+    ) -> Result<Self> {
+        let read = |settings| Data::read(settings, &modules, folder, &mut found);
+        let (schema, data) = settings.data.as_ref().map(read).unwrap_or_default();
+        let program = lang::check(&modules, settings, schema, &mut found);
+        let data = data.or_else(|| Data::read_records(program.as_ref()?, folder, &mut found));
+        let warnings = only_warnings(found)?;
         Ok(Self {
             program: program.expect("a program is withheld only after an error"),
-            sources,
+            sources: modules.list.into_iter().map(|module| (module.key, module.source)).collect(),
             data,
-            folder: request.data_folder().to_owned(),
+            folder: folder.to_owned(),
             warnings,
             plans: Vec::new(),
         })

@@ -1,5 +1,7 @@
 //! The jobs other than training, and the front ends: the command line, the language server and the Python binding.
 
+#[cfg(feature = "neural")]
+pub mod apply;
 pub mod audit;
 #[cfg(feature = "cli")]
 pub mod cli;

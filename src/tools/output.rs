@@ -21,6 +21,7 @@ pub enum OutputKind {
     Circuit,
     /// The names of a circuit's variables.
     Names,
+    Predictions,
 }
 
 impl Output {
@@ -72,6 +73,7 @@ impl OutputKind {
     fn is_in(self, path: &Path) -> io::Result<bool> {
         let expected: &[u8] = match self {
             Self::Page => b"<!doctype html",
+            Self::Predictions => b"{\"example\":",
             Self::Graph => b"digraph ",
             Self::Circuit => b"nnf ",
             Self::Names => b"{\n  \"1\": \"",
@@ -85,6 +87,7 @@ impl OutputKind {
     fn description(self) -> &'static str {
         match self {
             Self::Page => "an HTML page",
+            Self::Predictions => "a file of predictions",
             Self::Graph => "a Graphviz graph",
             Self::Circuit => "a circuit",
             Self::Names => "the list of names that lensr writes beside a circuit",

@@ -11,8 +11,10 @@ pub mod topics;
 
 pub use checkpoint::latest_unfinished;
 pub use classifier::{
-    Answer, Breach, Calibration, Change, Conclusion, Evaluation, Explanation, Metrics, Model, Repairs, Report,
-    RuleCounts, RuleEffect, SceneTask, Scores, Shares, Shift, TableTask, Tally, Task, TermChange, Training,
+    Answer, Breach, Calibration, Change, Conclusion, Evaluation, Evaluator, Explanation, Metrics, Model, PredictScores,
+    Repairs, Report, RuleCounts, RuleEffect, RuledModel, SceneTask, Scores, Shares, Shift, TableTask, Tally, Task,
+    TermChange, Training, View,
 };
+pub(crate) use classifier::{label_loss, rounded};
 pub use folder::{Destination, Origin};
 pub use predictor::{Findings, InputFile, PredictOptions, Predictor, Results, load, train};

@@ -46,7 +46,10 @@ fn records_get_the_answers_and_metrics_of_enumeration() {
     assert_close(&bare["predicts"]["tag"]["accuracy"], 0.5);
     assert_close(&bare["predicts"]["tag"]["f1"], 1.0 / 3.0);
     assert_close(&ruled["predicts"]["tag"]["log_loss"], -((0.4 / z).ln() + (0.4 * 0.7 / z).ln()) / 2.0);
-    assert_mentions(&run(&folder, "explain rules.lensr in.jsonl --example a").output, &["change 1 of 2", "rule follows"]);
+    assert_mentions(
+        &run(&folder, "explain rules.lensr in.jsonl --example a").output,
+        &["change 1 of 2", "rule follows"],
+    );
 }
 
 #[test]
@@ -125,12 +128,14 @@ fn a_fit_recovers_the_weight_and_the_temperature_as_source_to_keep() {
         let logit: f64 = rng.random_range(-9.0..9.0);
         let is_wet = rng.random_bool(0.5);
         let odds = (logit / TEMPERATURE + if is_wet { WEIGHT } else { 0.0 }).exp();
-        json!({ "wet": is_wet, "slips": rng.random_bool(odds / (1.0 + odds)), "scores": { "slips": logit } }).to_string()
+        json!({ "wet": is_wet, "slips": rng.random_bool(odds / (1.0 + odds)), "scores": { "slips": logit } })
+            .to_string()
     };
     let declarations = "given wet: bool; predict slips: bool;";
     let records: Vec<_> = (0..4000).map(record).collect();
     let rules = format!("{declarations} rule r weight 0.5: wet -> slips;");
-    let folder = Folder::with(&[("rules.lensr", &rules), ("fit.jsonl", &records.join("\n")), ("in.jsonl", &records[0])]);
+    let folder =
+        Folder::with(&[("rules.lensr", &rules), ("fit.jsonl", &records.join("\n")), ("in.jsonl", &records[0])]);
     let fitted = run(&folder, "apply rules.lensr in.jsonl --logits --fit fit.jsonl --json");
     let fit = serde_json::from_str::<Value>(&fitted.errors).unwrap();
     assert!((fit["fit"]["temperature"].as_f64().unwrap() - TEMPERATURE).abs() < 0.25, "{fit}");

@@ -11,6 +11,7 @@ use crate::data::table::{Header, Kind, date, is_missing};
 use crate::data::{self, ColumnId, Labels, Lookup};
 use crate::engine::Grounded;
 use crate::ground::{Label, Layout};
+use crate::lang::program::PredictId;
 
 /// More would have more values to predict than an example may, and listing their pairs could fill the memory.
 const MAX_OBJECTS_IN_ALL_PAIRS: u32 = 4000;
@@ -49,6 +50,15 @@ pub enum Cell {
     /// For a class or a category, its index. For a flag, 0 or 1. NaN is an empty cell.
     Number(f64),
     Name(String),
+}
+
+impl Cell {
+    pub(super) fn to_json(&self) -> serde_json::Value {
+        match self {
+            Self::Number(number) => (*number).into(),
+            Self::Name(name) => name.as_str().into(),
+        }
+    }
 }
 
 impl From<&str> for Cell {
@@ -108,6 +118,12 @@ impl Example {
     /// The subject and object of each row of logits.
     pub fn pairs(&self) -> &[[u32; 2]] {
         self.layout().pairs()
+    }
+
+    /// The arguments of each row of logits of the `predict` at this place.
+    pub fn terms(&self, predict: usize) -> impl Iterator<Item = Vec<u32>> {
+        let id = PredictId::new(predict);
+        (0..self.layout().block(id).rows).map(move |row| self.layout().arguments(id, row))
     }
 
     /// How many logits it has for each `predict`.

@@ -4,7 +4,6 @@ use std::borrow::Cow;
 
 use super::bad_input;
 use crate::base::diagnostic::Result;
-use crate::data::Values;
 use crate::ground::Layout;
 use crate::lang::program::{PredictId, Program};
 
@@ -50,11 +49,7 @@ impl<'a, T> Logits<'a, T> {
         let predict = &program.predicts[id];
         let width = predict.values.len();
         let terms: usize = layouts.iter().map(|layout| layout.block(id).rows).sum();
-        let is_entity: Vec<_> = predict
-            .arguments
-            .iter()
-            .map(|&sort| matches!(program.sorts[sort].values, Values::Entities { .. }))
-            .collect();
+        let is_entity: Vec<_> = predict.arguments.iter().map(|&sort| program.sorts[sort].is_entity()).collect();
         let is_scenes = program.settings.scenes().is_some();
         let has_entities = is_entity.contains(&true);
         let padded = |shape: &[usize]| padded(shape, &is_entity, id, width, layouts).filter(|_| has_entities);
@@ -75,7 +70,7 @@ impl<'a, T> Logits<'a, T> {
         found.filter(|_| self.numbers.len() == self.shape.iter().product::<usize>()).ok_or_else(|| {
             let count = layouts.len();
             let expected = if has_entities || is_scenes {
-                let widest = |axis| layouts.iter().map(|layout| shape_of(layout, id)[axis]).max().unwrap_or(0);
+                let widest = |axis| layouts.iter().map(|layout| layout.shape(id)[axis]).max().unwrap_or(0);
                 let padded: Vec<_> =
                     [count].into_iter().chain((0..is_entity.len()).map(widest)).chain([width]).collect();
                 format!("{:?} (terms of the whole batch, values), or padded to at least {padded:?}", [terms, width])
@@ -92,11 +87,6 @@ impl<'a, T> Logits<'a, T> {
     }
 }
 
-fn shape_of(layout: &Layout, id: PredictId) -> Vec<usize> {
-    let all: Vec<_> = (0..layout.block(id).rows).map(|row| layout.arguments(id, row)).collect();
-    (0..2).map(|axis| all.iter().filter_map(|it| Some(*it.get(axis)? as usize + 1)).max().unwrap_or(0)).collect()
-}
-
 /// `None` unless `shape` has an axis for the examples, one for each argument that holds every example's, and one for
 /// the values, which a `bool` may leave out.
 fn padded(shape: &[usize], is_entity: &[bool], id: PredictId, width: usize, layouts: &[&Layout]) -> Option<Vec<Rows>> {
@@ -104,11 +94,11 @@ fn padded(shape: &[usize], is_entity: &[bool], id: PredictId, width: usize, layo
     let (axes, values) = rest.split_at_checked(is_entity.len())?;
     (count == layouts.len() && (values == [width] || values.is_empty() && width == 1)).then_some(())?;
     let rows = |(example, layout): (usize, &&Layout)| {
-        let sizes = &shape_of(layout, id)[..];
+        let sizes = layout.shape(id);
         let fits = |axis: usize| sizes[axis] == axes[axis] || is_entity[axis] && sizes[axis] < axes[axis];
         (0..axes.len()).all(fits).then_some(())?;
         let terms = layout.block(id).rows;
-        if false && sizes[1..] == axes[1..] {
+        if layout.is_dense(id) && sizes[1..] == axes[1..] {
             return Some(Rows::Run(example * axes.iter().product::<usize>(), terms));
         }
         let place = |row| {

@@ -112,7 +112,7 @@ impl Loss {
         let labels = self.labels(&arrays, examples, labels)?;
         let entries = self.rules.entries(examples, self.cut);
         let describe = |number| format!("example {number}");
-        self.rules.engine().require_circuits(&entries, describe, "use the `fuzzy` loss")?;
+        self.rules.engine().require_circuits(&entries, describe, "use the `fuzzy` loss, which compiles nothing")?;
         Losses::by_chunks(&arrays, |chunk| self.of_chunk(&arrays, chunk, &entries, &labels))
     }
 

@@ -4,18 +4,21 @@ use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
+use serde_json::Value;
+
 use super::batch::Arrays;
 use super::example::{self, Row};
 use super::setup::{Evidence, Recipe};
 use super::{Cell, Example, Float, Logits, Object, Setup, bad_input};
 use crate::base::diagnostic::{Diagnostic, Result, counted};
 use crate::base::source::read_text;
-use crate::data;
+use crate::data::{self, Sort, SortId};
+use crate::dataset::records;
 use crate::engine::{Beliefs, Cut, Division, Engine, Entry, Query};
 use crate::lang::program::{Predict, Program, Rule, RuleId, Terms};
 
-/// Version 2 only adds kinds of column, so both are read alike.
-const FORMAT_VERSION: u64 = 2;
+/// Later versions only add to what a recipe may hold, so all are read alike.
+const FORMAT_VERSION: u64 = 3;
 
 /// A checked program. It is cheap to clone and safe to share between threads, and it compiles
 /// each distinct circuit once.
@@ -89,8 +92,11 @@ impl Rules {
         let id = NEXT_ID.fetch_add(1, Relaxed);
         let shared = Shared { id, recipe, engine: Engine::new(program), warnings, only_example: OnceLock::new() };
         let rules = Self { shared: shared.into(), weights: None };
-        if rules.program().settings.scenes().is_none() && rules.program().rules.iter().all(|rule| rule.cells.is_empty())
-        {
+        let program = rules.program();
+        let reads_evidence = program.rules.iter().chain(program.conditions()).any(|rule| !rule.cells.is_empty());
+        let reads_columns = program.is_about_records()
+            && program.rules.iter().chain(program.conditions()).any(|rule| !rule.columns.is_empty());
+        if !reads_evidence && !reads_columns && !program.sorts.iter().any(Sort::is_entity) {
             let example = rules.row(&[])?;
             rules.shared.only_example.get_or_init(|| example);
         }
@@ -122,6 +128,22 @@ impl Rules {
         self.numbered_row(0, cells)
     }
 
+    /// A record as a line of JSON Lines has it. Any labels in it serve the `Conditioned` loss.
+    pub fn record(&self, record: &Value) -> Result<Example> {
+        self.numbered_record(0, record, &[])
+    }
+
+    /// `counts` are the numbers of entities that the caller knows.
+    pub(crate) fn numbered_record(&self, number: usize, record: &Value, counts: &[(SortId, usize)]) -> Result<Example> {
+        if !self.program().is_about_records() {
+            return Err(bad_input("these rules are not about records, so they cannot ground one".to_owned()));
+        }
+        let record = self.engine().record_reader().record_with_counts(record, number, counts)?;
+        let example = self.ground(&record)?;
+        let labels = record.is_labelled().then(|| records::labels(self.program(), &record, example.layout()));
+        Ok(Example { labels, ..example })
+    }
+
     /// `number` is what errors call it.
     pub(crate) fn numbered_scene(
         &self,
@@ -141,6 +163,10 @@ impl Rules {
     }
 
     pub(crate) fn numbered_row(&self, number: usize, cells: &[(&str, Cell)]) -> Result<Example> {
+        if self.program().is_about_records() {
+            let keys = cells.iter().map(|(name, cell)| (*name, cell.to_json()));
+            return self.numbered_record(number, &keys.collect(), &[]);
+        }
         let (Evidence::Table(header) | Evidence::Columns(header)) = &self.shared.recipe.evidence else {
             return Err(bad_input("these rules are about scenes, so they cannot ground a row".to_owned()));
         };

@@ -16,7 +16,6 @@ use crate::dataset::Data;
 use crate::dataset::table_inputs::read_columns;
 use crate::lang::program::Program;
 use crate::lang::settings::{DataKind, SceneSettings, Settings};
-use crate::lang::syntax::ast::Declaration;
 use crate::lang::syntax::parse_override;
 use crate::lang::{self, Modules, standard_module};
 
@@ -125,17 +124,10 @@ impl Recipe {
             ),
         };
         // Problems with the source are reported when the program is checked.
-        let load = |text: &str| {
-            let main = Source::new(path.display().to_string(), text.trim_start_matches('\u{feff}'));
-            Modules::load(&path.file_name().unwrap_or_default().to_string_lossy(), main, &loader, &mut Vec::new())
-        };
-        let mut modules = load(text);
-        if matches!(given, Some(Evidence::Scenes(_)))
-            && !modules.declarations().any(|(_, it)| matches!(it, Declaration::Data(_)))
-        {
-            modules = load(&format!("{text}\ndata scenes {{}}\n"));
-        }
-        let settings = read_settings(&modules, &setup.settings, &mut Vec::new())?;
+        let main = Source::new(path.display().to_string(), text.trim_start_matches('\u{feff}'));
+        let modules =
+            Modules::load(&path.file_name().unwrap_or_default().to_string_lossy(), main, &loader, &mut Vec::new());
+        let settings = read_settings(&modules, &setup.settings, given.as_ref(), &mut Vec::new())?;
         let evidence =
             given.map_or_else(|| declared(&settings, &modules, setup.data.as_deref().unwrap_or(folder)), Ok)?;
         let modules = modules
@@ -162,13 +154,19 @@ impl Recipe {
         let mut diagnostics = Vec::new();
         let modules = Modules::load(key, Source::new(name, text), &loader, &mut diagnostics);
         // The model is the caller's, so one that the file declares need not fit.
-        let mut settings = Settings { model: None, ..read_settings(&modules, &self.settings, &mut diagnostics)? };
+        let mut settings = Settings {
+            model: None,
+            ..read_settings(&modules, &self.settings, Some(&self.evidence), &mut diagnostics)?
+        };
         let schema: Schema = match (&self.evidence, settings.data.as_ref().map(|data| &data.kind)) {
             (Evidence::Scenes(names), Some(DataKind::Scenes(_))) => {
                 scenes::schema(Some(&names.classes), Some(&names.predicates))
             }
             (Evidence::Table(header), Some(DataKind::Table(_)))
             | (Evidence::Columns(header), Some(DataKind::Invalid)) => table::schema(Some(header)),
+            (Evidence::Columns(header), None | Some(DataKind::Records(_))) if header.names.is_empty() => {
+                Schema::default()
+            }
             (Evidence::Columns(header), None | Some(DataKind::Table(_))) => {
                 settings.data = None;
                 table::schema(Some(header))
@@ -185,12 +183,15 @@ impl Recipe {
     }
 }
 
-fn read_settings(modules: &Modules, overrides: &[String], diagnostics: &mut Vec<Diagnostic>) -> Result<Settings> {
-    Ok(Settings::read(
-        modules,
-        &overrides.iter().map(|text| parse_override(text)).collect::<Result<Vec<_>>>()?,
-        diagnostics,
-    ))
+fn read_settings(
+    modules: &Modules,
+    overrides: &[String],
+    evidence: Option<&Evidence>,
+    diagnostics: &mut Vec<Diagnostic>,
+) -> Result<Settings> {
+    let overrides: Vec<_> = overrides.iter().map(|text| parse_override(text)).collect::<Result<_>>()?;
+    let implied = matches!(evidence, Some(Evidence::Scenes(_))).then_some("scenes");
+    Ok(Settings::read_implying(modules, &overrides, implied, diagnostics))
 }
 
 /// Reads no examples where the program lists its names in files of their own.
@@ -198,7 +199,7 @@ fn declared(settings: &Settings, modules: &Modules, folder: &Path) -> Result<Evi
     let none = Evidence::Columns(Header::default());
     let Some(data) = &settings.data else { return Ok(none) };
     match &data.kind {
-        DataKind::Invalid => return Ok(none),
+        DataKind::Records(_) | DataKind::Invalid => return Ok(none),
         DataKind::Text(_) => {
             let error = Diagnostic::error(
                 Code::Declaration,

@@ -222,6 +222,12 @@ impl Rule {
         self.weight.is_infinite()
     }
 
+    /// Its declaration, with another weight.
+    pub fn as_source(&self, weight: f64) -> String {
+        let name = self.name.rsplit("::").next().unwrap_or_default();
+        format!("rule {name} weight {weight}: {};", self.source.text())
+    }
+
     pub fn reads_empty_cell(&self, example: &dyn Example) -> bool {
         self.cells.iter().any(|&cell| example.fact(cell, &[]).is_nan())
             || self.columns.iter().any(|&column| example.cells(column).is_some_and(Cells::has_empty))

@@ -46,6 +46,8 @@ pub struct SceneSettings {
 pub struct TableSettings {
     /// `None` goes by each file's extension.
     pub format: Option<table::Format>,
+    /// Whether the table may lack the columns of a `predict`, as one of scores does.
+    pub are_labels_optional: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -78,7 +80,7 @@ pub(super) fn read_data(data: &ast::Data, overrides: Vec<&Setting>, diagnostics:
     let test = block.text("test");
     let kind = if data.kind.text == "table" {
         let formats: Vec<_> = table::Format::NAMES.iter().map(|&(name, format)| (name, Some(format))).collect();
-        DataKind::Table(TableSettings { format: block.choice("format", None, &formats) })
+        DataKind::Table(TableSettings { format: block.choice("format", None, &formats), are_labels_optional: false })
     } else if data.kind.text == "records" {
         DataKind::Records(RecordSettings { images: block.text("images") })
     } else if data.kind.text == "text" {

@@ -1,4 +1,4 @@
-//! The `data`, `model`, `embedder` and `train` blocks. Each file here holds one, with its defaults.
+//! The `data`, `model`, `embedder`, `train` and `apply` blocks. Each file here holds one, with its defaults.
 
 mod data;
 mod embedder;
@@ -15,7 +15,7 @@ use train::read_train;
 pub use train::{Logic, TrainSettings};
 
 use super::block::Block;
-use super::modules::Modules;
+use super::modules::{MAIN, Modules};
 use crate::base::diagnostic::{Code, Diagnostic, closest, listed};
 use crate::base::source::Span;
 use crate::lang::syntax::ast::{self, Declaration, Name, Override, Setting};
@@ -26,6 +26,8 @@ pub struct Settings {
     pub model: Option<ModelSettings>,
     pub embedder: EmbedderSettings,
     pub train: TrainSettings,
+    /// What `apply` divides logits by.
+    pub temperature: f64,
 }
 
 /// A path as written, and where.
@@ -33,8 +35,25 @@ pub type FileSetting = Option<(String, Span)>;
 
 impl Settings {
     pub fn read(modules: &Modules, overrides: &[Override], diagnostics: &mut Vec<Diagnostic>) -> Self {
-        let declared = Declared::collect(modules, diagnostics);
-        let mut blocks: Vec<&str> = vec!["train", "embedder"];
+        Self::read_implying(modules, overrides, None, diagnostics)
+    }
+
+    /// `kind` is that of the data, unless the program declares it.
+    pub fn read_implying(
+        modules: &Modules,
+        overrides: &[Override],
+        kind: Option<&str>,
+        diagnostics: &mut Vec<Diagnostic>,
+    ) -> Self {
+        let name = |kind: &str| Name {
+            text: kind.to_owned(),
+            quoted: false,
+            span: Span::new(&modules.list[MAIN].source, 0..0),
+        };
+        let undeclared = kind.map(|kind| ast::Data { kind: name(kind), settings: Vec::new() });
+        let mut declared = Declared::collect(modules, diagnostics);
+        declared.data = declared.data.or(undeclared.as_ref().filter(|_| declared.broken_data.is_none()));
+        let mut blocks: Vec<&str> = vec!["train", "embedder", "apply"];
         blocks.extend(declared.data.map(|_| "data"));
         blocks.extend(declared.model.iter().flat_map(|model| ["model", &model.name.text]));
         for Override { block, .. } in overrides.iter().filter(|it| !blocks.contains(&it.block.text.as_str())) {
@@ -60,7 +79,11 @@ impl Settings {
         });
         let embedder = read_embedder(Block::new("embedder", declared.embedder, aimed_at(["embedder"; 2]), diagnostics));
         let train = read_train(Block::new("train", declared.train, aimed_at(["train"; 2]), diagnostics), kind);
-        Self { data, model, embedder, train }
+        let mut apply = Block::new("apply", declared.apply, aimed_at(["apply"; 2]), diagnostics);
+        let temperature =
+            apply.number("temperature", 1.0, "a number from 1e-6 to 1e6", |it| (1e-6..=1e6).contains(&it));
+        apply.finish();
+        Self { data, model, embedder, train, temperature }
     }
 
     pub fn scenes(&self) -> Option<&SceneSettings> {
@@ -113,6 +136,7 @@ struct Declared<'a> {
     model: Option<&'a ast::Model>,
     embedder: &'a [Setting],
     train: &'a [Setting],
+    apply: &'a [Setting],
 }
 
 impl<'a> Declared<'a> {
@@ -142,6 +166,7 @@ impl<'a> Declared<'a> {
                 Declaration::Data(data) => declared.data = Some(data),
                 Declaration::Model(model) => declared.model = Some(model),
                 Declaration::Settings(_, settings) if keyword == "train" => declared.train = settings,
+                Declaration::Settings(_, settings) if keyword == "apply" => declared.apply = settings,
                 Declaration::Settings(_, settings) => declared.embedder = settings,
                 _ => {}
             }

@@ -20,8 +20,8 @@ use grammar::{Grammar, Rule};
 pub use recovery::code;
 
 /// The words that start a declaration.
-pub const DECLARATIONS: [&str; 12] =
-    ["use", "data", "entity", "sort", "set", "def", "given", "predict", "rule", "model", "embedder", "train"];
+pub const DECLARATIONS: [&str; 13] =
+    ["use", "data", "entity", "sort", "set", "def", "given", "predict", "rule", "model", "embedder", "train", "apply"];
 
 /// How deep brackets and operators may nest.
 pub const MAX_NESTING: usize = 100;

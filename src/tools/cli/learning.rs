@@ -1,4 +1,4 @@
-//! The commands that run a network: `train`, `predict`, `eval` and `explain`.
+//! The commands that take a model: `train`, `predict`, `eval`, `apply` and `explain`.
 
 use std::path::{Path, PathBuf};
 
@@ -7,8 +7,8 @@ use clap::{Args, Subcommand, value_parser};
 use serde_json::json;
 
 use super::arguments::{DeviceName, LabelOptions, ProgramOptions};
-use super::entail;
 use super::terminal::Terminal;
+use super::{apply, entail};
 use crate::base::diagnostic::{Error, Result, Severity};
 use crate::base::progress::Progress;
 use crate::base::stopwatch::Stopwatch;
@@ -39,14 +39,13 @@ pub enum Command {
 
     /// Score a model with and without its rules, beside trivial baselines
     Eval(Input),
+    /// Put the rules on another model's scores, and print what `predict` prints
+    Apply(apply::Apply),
     /// Show which rules changed one example's prediction, and by how much
-    Explain {
-        #[command(flatten)]
-        input: Input,
-        /// The image's or the row's id, or else a row's number from 0
-        #[arg(long, value_name = "ID")]
-        example: String,
-    },
+    #[command(
+        override_usage = "lensrc explain --model DIR INPUT --example ID\n       lensrc explain RULES INPUT --example ID"
+    )]
+    Explain(Explain),
     /// Train and score an embedder on telling which assignments satisfy a formula
     Entail(entail::Entail),
     /// Print synthetic formulas for `entail`
@@ -94,6 +93,12 @@ pub struct Input {
     #[arg(value_name = "INPUT")]
     path: PathBuf,
 
+    #[command(flatten)]
+    options: InputOptions,
+}
+
+#[derive(Args)]
+pub struct InputOptions {
     /// The format of INPUT [default: by its extension, else that of the training data]
     #[arg(long, value_parser = PossibleValuesParser::new(format_names()))]
     format: Option<String>,
@@ -105,10 +110,35 @@ pub struct Input {
     features: Option<PathBuf>,
 }
 
-impl Input {
-    fn file(&self) -> InputFile {
+#[derive(Args)]
+pub struct Explain {
+    /// A folder that `lensrc train` wrote
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["scored", "logits", "fit", "data", "overrides"])]
+    model: Option<PathBuf>,
+
+    /// With `--model` the examples, and otherwise the rule file
+    #[arg(value_name = "FILE")]
+    first: PathBuf,
+
+    /// After a rule file, the examples with their scores, as for `apply`
+    #[arg(value_name = "INPUT", required_unless_present = "model", conflicts_with_all = ["format", "images", "features"])]
+    scored: Option<PathBuf>,
+
+    /// The example's id, or else a row's number from 0
+    #[arg(long, value_name = "ID")]
+    example: String,
+
+    #[command(flatten)]
+    options: InputOptions,
+
+    #[command(flatten)]
+    scores: apply::ScoreOptions,
+}
+
+impl InputOptions {
+    fn file(&self, path: &Path) -> InputFile {
         InputFile {
-            path: self.path.clone(),
+            path: path.to_owned(),
             format: self.format.clone(),
             images: self.images.clone(),
             features: self.features.clone(),
@@ -128,13 +158,11 @@ pub fn execute(command: &Command, device: DeviceName, terminal: &Terminal) -> Re
         Command::Predict { input, raw, top } => {
             let mut model = train::load(&input.model, device)?;
             let options = PredictOptions { is_raw: *raw, top: *top as usize };
-            model.predict_file(&input.file(), options, terminal, &mut |lines| terminal.write(lines))
+            model.predict_file(&input.options.file(&input.path), options, terminal, &mut |lines| terminal.write(lines))
         }
         Command::Eval(input) => evaluate(input, device, terminal),
-        Command::Explain { input, example } => {
-            let explanation = train::load(&input.model, device)?.explain_example(&input.file(), example, terminal)?;
-            terminal.result(&explanation, || report::explain::text(&explanation))
-        }
+        Command::Apply(options) => apply::execute(options, terminal),
+        Command::Explain(options) => explain(options, device, terminal),
         Command::Entail(options) => entail::entail(options, device, terminal),
         Command::Formulas(options) => entail::formulas(options, terminal),
     }
@@ -168,13 +196,25 @@ fn evaluate(input: &Input, device: &Device, terminal: &Terminal) -> Result<()> {
     let mut stopwatch = Stopwatch::start();
     let mut model = train::load(&input.model, device)?;
     stopwatch.lap("load");
-    let evaluation = model.evaluate_file(&input.file(), terminal)?;
+    let evaluation = model.evaluate_file(&input.options.file(&input.path), terminal)?;
     stopwatch.lap("evaluate");
     let mut result = json!({ "device": model.device(), "seconds": stopwatch.seconds });
     if let (Some(result), serde_json::Value::Object(more)) = (result.as_object_mut(), json!(evaluation)) {
         result.extend(more);
     }
     terminal.result(&result, || report::evaluation(&evaluation))
+}
+
+fn explain(options: &Explain, device: &Device, terminal: &Terminal) -> Result<()> {
+    let Explain { first, example, .. } = options;
+    let explanation = match (&options.model, &options.scored) {
+        (Some(model), _) => {
+            train::load(model, device)?.explain_example(&options.options.file(first), example, terminal)?
+        }
+        (None, Some(input)) => options.scores.open(first, input, terminal)?.0.explain(example)?,
+        (None, None) => unreachable!("clap requires one of them"),
+    };
+    terminal.result(&explanation, || report::explain::text(&explanation))
 }
 
 fn format_names() -> indexmap::IndexSet<&'static str> {

@@ -1,5 +1,7 @@
 //! The `lensrc` command line: arguments in, text out.
 
+#[cfg(feature = "neural")]
+mod apply;
 mod arguments;
 mod authoring;
 mod compile;

@@ -32,6 +32,11 @@ impl Terminal {
         Self { is_json, has_colour, bar, is_output_closed: AtomicBool::new(false) }
     }
 
+    #[cfg(feature = "neural")]
+    pub fn is_json(&self) -> bool {
+        self.is_json
+    }
+
     /// Prints `value` under `--json`, and otherwise `text`.
     pub fn result(&self, value: &impl Serialize, text: impl FnOnce() -> String) -> Result<()> {
         self.bar.finish_and_clear();

@@ -1,71 +1,81 @@
-//! Python values as the library's.
+//! A batch's arrays, as the library takes and gives them.
 
-use numpy::{Element, PyReadonlyArray1, PyReadonlyArray2, PyReadonlyArrayDyn, PyUntypedArrayMethods};
-use pyo3::exceptions::PyTypeError;
+use numpy::{Element, PyArray1, PyArrayMethods, PyReadonlyArrayDyn, PyUntypedArrayMethods};
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyString};
+use pyo3::types::{PyList, PyTuple};
 
-use crate::base::diagnostic::Result;
-use crate::engine::library::{Cell, Example, Logits, Object, Rules};
+use super::{Example, bad_setting};
+use crate::engine::library::{self, Logits, Losses, Rules};
+
+/// The examples, the scores, whether those are probabilities, and any weights.
+#[derive(FromPyObject)]
+pub struct Inputs<'py>(pub Examples, pub Floats<'py>, pub bool, pub Option<Vec<f64>>);
+
+/// A list of examples, or how many there are of a kind that needs no evidence.
+#[derive(FromPyObject)]
+pub enum Examples {
+    Listed(Vec<Py<Example>>),
+    Count(usize),
+}
+
+impl Examples {
+    pub fn of<'a>(&'a self, rules: &'a Rules) -> PyResult<Vec<&'a library::Example>> {
+        match (self, rules.only_example()) {
+            (Self::Listed(examples), _) => Ok(examples.iter().map(|example| &example.get().0).collect()),
+            (Self::Count(count), Some(only)) => Ok(vec![only; *count]),
+            _ => Err(bad_setting("these rules read evidence, so the batch's examples must be given".to_owned()).into()),
+        }
+    }
+}
 
 #[derive(FromPyObject)]
-pub enum AnyLogits<'py> {
+pub enum Floats<'py> {
     Single(Vec<PyReadonlyArrayDyn<'py, f32>>),
     Double(Vec<PyReadonlyArrayDyn<'py, f64>>),
 }
 
+/// Evaluates `$body` with `$logits` in whichever precision the inputs have.
+macro_rules! with_logits {
+    ($inputs:expr, $logits:ident => $body:expr) => {
+        match &$inputs.1 {
+            Floats::Single(arrays) => {
+                let $logits = &logits(arrays, $inputs.2)?;
+                $body
+            }
+            Floats::Double(arrays) => {
+                let $logits = &logits(arrays, $inputs.2)?;
+                $body
+            }
+        }
+    };
+}
+
+pub(super) use with_logits;
+
 /// The Python side makes each array contiguous, in C order.
-pub fn floats<'a, T: Element>(arrays: &'a [PyReadonlyArrayDyn<T>]) -> PyResult<Vec<Logits<'a, T>>> {
-    arrays.iter().map(|array| Ok(Logits::new(array.as_slice()?, array.shape()))).collect()
+pub fn logits<'a, T: Element>(
+    arrays: &'a [PyReadonlyArrayDyn<T>],
+    are_probabilities: bool,
+) -> PyResult<Vec<Logits<'a, T>>> {
+    let new = if are_probabilities { Logits::of_probabilities } else { Logits::new };
+    arrays.iter().map(|array| Ok(new(array.as_slice()?, array.shape()))).collect()
 }
 
-/// An example that has been copied out of Python, so that it can be grounded without the GIL.
-pub enum Given {
-    Scene(Vec<Object>, Option<Vec<[u32; 2]>>),
-    Row(Vec<(String, Cell)>),
+pub fn slices<'a, T: Element>(arrays: &'a [PyReadonlyArrayDyn<T>]) -> PyResult<Vec<&'a [T]>> {
+    arrays.iter().map(|array| Ok(array.as_slice()?)).collect()
 }
 
-/// `lensr.Scene`, which has checked its own shapes.
-#[derive(FromPyObject)]
-struct Scene<'py> {
-    classes: Vec<Bound<'py, PyAny>>,
-    boxes: PyReadonlyArray2<'py, f64>,
-    pairs: Option<PyReadonlyArray2<'py, u32>>,
-    scores: Option<PyReadonlyArray1<'py, f64>>,
+pub fn arrays<T: Element>(py: Python, lists: Vec<Vec<T>>) -> PyResult<Bound<PyList>> {
+    PyList::new(py, lists.into_iter().map(|list| PyArray1::from_vec(py, list)))
 }
 
-impl Given {
-    pub fn new(number: usize, example: &Bound<PyAny>) -> PyResult<Self> {
-        let cell = |value: &Bound<PyAny>| match value.cast::<PyString>() {
-            Ok(name) => Ok(Cell::Name(name.to_cow()?.into_owned())),
-            Err(_) if value.is_none() => Ok(Cell::Number(f64::NAN)),
-            Err(_) => value.extract().map(Cell::Number).map_err(|_: PyErr| {
-                PyTypeError::new_err(format!("example {number}: expected a name or a number, but got {value:?}"))
-            }),
-        };
-        if let Ok(row) = example.cast::<PyDict>() {
-            return Ok(Self::Row(
-                row.iter().map(|(name, value)| Ok((name.extract()?, cell(&value)?))).collect::<PyResult<_>>()?,
-            ));
-        }
-        let Scene { classes, boxes, pairs, scores } = example.extract()?;
-        let scores = scores.as_ref().map(|scores| scores.as_slice()).transpose()?.unwrap_or_default();
-        let object = |(at, (class, &edges))| {
-            Ok(Object { class: cell(class)?, edges, score: *scores.get::<usize>(at).unwrap_or(&1.0) })
-        };
-        let objects =
-            classes.iter().zip(boxes.as_slice()?.as_chunks().0).enumerate().map(object).collect::<PyResult<_>>()?;
-        Ok(Self::Scene(
-            objects,
-            pairs.as_ref().map(|pairs| pairs.as_slice()).transpose()?.map(|ends| ends.as_chunks().0.to_vec()),
-        ))
-    }
-
-    pub fn ground(&self, rules: &Rules, number: usize) -> Result<Example> {
-        match self {
-            Self::Scene(objects, pairs) => rules.numbered_scene(number, objects, pairs.as_deref()),
-            Self::Row(cells) => rules
-                .numbered_row(number, &cells.iter().map(|(name, cell)| (&**name, cell.clone())).collect::<Vec<_>>()),
-        }
-    }
+/// The derivatives by the weights get a row for each example.
+pub fn losses<'py, T: Element>(
+    py: Python<'py>,
+    losses: Losses<T>,
+    weights: &Option<Vec<f64>>,
+) -> PyResult<Bound<'py, PyTuple>> {
+    let shape = [losses.values.len(), weights.as_ref().map_or(0, Vec::len)];
+    let by_weights = PyArray1::from_vec(py, losses.by_weights).reshape(shape)?;
+    (PyArray1::from_vec(py, losses.values), arrays(py, losses.gradients)?, by_weights).into_pyobject(py)
 }

@@ -13,7 +13,7 @@ use crate::base::progress::{Progress, Silent};
 use crate::lang::syntax::parse_override;
 use crate::nn::Device;
 use crate::project::Request;
-use crate::train::{self, Destination, InputFile, PredictOptions};
+use crate::train::{Destination, InputFile, PredictOptions};
 
 /// Runs `lensrc`, and returns its exit status.
 #[pyfunction]
@@ -40,7 +40,7 @@ pub fn train(py: Python, rules: PathBuf, settings: Vec<String>, out: PathBuf) ->
             overrides: settings.iter().map(|text| parse_override(text)).collect::<Result<_>>()?,
         };
         let warnings = Warnings::default();
-        let report = train::train(&request, &Destination::at(&out, false)?, &Device::cpu(), &warnings)?;
+        let report = crate::train::train(&request, &Destination::at(&out, false)?, &Device::cpu(), &warnings)?;
         Ok((
             serde_json::to_string(&report).expect("a report is plain data"),
             warnings.0.into_inner().expect("no thread panics"),
@@ -55,7 +55,7 @@ pub fn predict_file(py: Python, model: PathBuf, path: PathBuf) -> PyResult<Vec<u
         let input = InputFile { path, ..InputFile::default() };
         let options = PredictOptions { is_raw: false, top: usize::MAX };
         let mut lines = Vec::new();
-        train::load(&model, &Device::cpu())?.predict_file(&input, options, &Silent, &mut |more| {
+        crate::train::load(&model, &Device::cpu())?.predict_file(&input, options, &Silent, &mut |more| {
             lines.extend(more);
             Ok(())
         })?;

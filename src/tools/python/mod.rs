@@ -1,21 +1,26 @@
 //! The native half of the Python package: conversions only. `python/lensr` gives it its public face.
 
 mod arrays;
+mod examples;
 mod jobs;
+mod signature;
 mod threads;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use arrays::{AnyLogits, Given, floats};
-use numpy::{Element, PyArray1, PyReadonlyArrayDyn};
+use arrays::{Examples, Floats, Inputs, arrays, logits, losses, slices, with_logits};
+use examples::Given;
+use numpy::{PyReadonlyArray1, PyReadonlyArrayDyn};
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyTuple};
-use rayon::prelude::*;
-use threads::on_pool;
+use threads::{on_pool, run};
 
 use crate::base::diagnostic::{Code, Diagnostic, Error, Place, listed, render};
-use crate::engine::library::{self, Float, Logits, Setup};
+use crate::base::parallel::first_error;
+use crate::data::SortId;
+use crate::engine::Cut;
+use crate::engine::library::{self, Setup, Wanted};
 use crate::lang::settings::Logic;
 
 /// Grounding makes many small allocations, which the system allocator is slow at.
@@ -50,24 +55,10 @@ struct Rules(library::Rules);
 struct Example(library::Example);
 
 #[pyclass(frozen, module = "lensr._native")]
-struct Loss(library::Rules, library::Loss);
+struct Loss(library::Loss);
 
-/// A list of examples, or how many rows there are that need no evidence.
-#[derive(FromPyObject)]
-enum Examples {
-    Count(usize),
-    Listed(Vec<Py<Example>>),
-}
-
-impl Examples {
-    fn of<'a>(&'a self, rules: &'a library::Rules) -> PyResult<Vec<&'a library::Example>> {
-        match (self, rules.only_example()) {
-            (Self::Listed(examples), _) => Ok(examples.iter().map(|example| &example.get().0).collect()),
-            (Self::Count(count), Some(only)) => Ok(vec![only; *count]),
-            _ => Err(bad_setting("these rules read evidence, so the batch's examples must be given".to_owned()).into()),
-        }
-    }
-}
+/// By entity, how many each example of a batch has.
+type Counts<'py> = BTreeMap<String, PyReadonlyArray1<'py, i64>>;
 
 #[pymethods]
 impl Rules {
@@ -93,31 +84,26 @@ impl Rules {
         self.0.to_json()
     }
 
-    /// How many logits of the first `predict` a row has, if no rule reads evidence.
-    fn row_size(&self) -> Option<usize> {
-        self.0.only_example()?.logit_counts().next()
+    fn signature(&self) -> String {
+        signature::signature(&self.0).to_string()
     }
 
     fn warnings(&self) -> String {
         presented(self.0.warnings()).0
     }
 
-    /// The name of each, its values, and whether it is a `one of`.
-    fn predicts(&self) -> Vec<(&str, &[String], bool)> {
-        self.0.predicts().iter().map(|predict| (&*predict.name, &*predict.values, predict.is_one_of())).collect()
+    /// Each example comes with its place in the batch.
+    fn ground(&self, py: Python, examples: BTreeMap<usize, Bound<PyAny>>, counts: Counts) -> PyResult<Vec<Example>> {
+        let copied = |(&number, example)| Ok((number, Given::new(self.0.program(), number, example)?));
+        let given: Vec<_> = examples.iter().map(copied).collect::<PyResult<_>>()?;
+        self.ground_each(py, &given, &counts, given.len() == 1)
     }
 
-    /// Each example comes with the number that errors call it.
-    fn ground(&self, py: Python, examples: BTreeMap<usize, Bound<PyAny>>) -> PyResult<Vec<Example>> {
-        let given: Vec<_> = examples
-            .iter()
-            .map(|(&number, example)| Ok((number, Given::new(number, example)?)))
-            .collect::<PyResult<_>>()?;
-        let ground = |(number, given): &(usize, Given)| given.ground(&self.0, *number).map(Example);
-        if let [only] = &given[..] {
-            return Ok(vec![py.detach(|| ground(only))?]);
-        }
-        on_pool(py, || given.par_iter().map(ground).collect::<Vec<_>>().into_iter().collect())
+    /// Records of which only the numbers of entities are known.
+    fn ground_counts(&self, py: Python, examples: usize, counts: Counts) -> PyResult<Vec<Example>> {
+        let empty = |number| (number, Given::Record(serde_json::Map::new().into()));
+        // After the first batches their shapes are known, and that leaves nothing for other threads to do.
+        self.ground_each(py, &(0..examples).map(empty).collect::<Vec<_>>(), &counts, true)
     }
 
     fn loss(&self, py: Python, logic: &str, examples: Option<Examples>) -> PyResult<Loss> {
@@ -127,25 +113,75 @@ impl Rules {
         let examples = examples.as_ref().filter(|_| logic == Logic::Embedding).map(|it| it.of(&self.0)).transpose()?;
         let loss =
             on_pool(py, || examples.map_or_else(|| self.0.loss(logic), |examples| self.0.embedding_loss(&examples)))?;
-        Ok(Loss(self.0.clone(), loss))
+        Ok(Loss(loss))
     }
 
     /// Flat marginals and best values for each `predict`, and whether each example is exact.
-    fn predict<'py>(&self, py: Python<'py>, examples: Examples, logits: AnyLogits) -> PyResult<Bound<'py, PyTuple>> {
-        fn run<'py, T: Float + Element>(
-            py: Python<'py>,
-            rules: &library::Rules,
-            examples: &Examples,
-            logits: &[Logits<T>],
-        ) -> PyResult<Bound<'py, PyTuple>> {
-            let examples = examples.of(rules)?;
-            let prediction = on_pool(py, || rules.predict(&examples, logits))?;
+    fn predict<'py>(
+        &self,
+        py: Python<'py>,
+        inputs: Inputs,
+        marginals: bool,
+        best: bool,
+    ) -> PyResult<Bound<'py, PyTuple>> {
+        let wanted = if !best {
+            Wanted::Marginals
+        } else if marginals {
+            Wanted::Both
+        } else {
+            Wanted::Best
+        };
+        let rules = self.weighted(&inputs)?;
+        let examples = inputs.0.of(&self.0)?;
+        with_logits!(inputs, logits => {
+            let work = || rules.predict_only(wanted, &examples, logits);
+            let prediction = run(py, threads::is_light(&rules, &examples, Cut::Parts), work)?;
             (arrays(py, prediction.marginals)?, arrays(py, prediction.best)?, prediction.is_exact).into_pyobject(py)
-        }
-        match &logits {
-            AnyLogits::Single(logits) => run(py, &self.0, &examples, &floats(logits)?),
-            AnyLogits::Double(logits) => run(py, &self.0, &examples, &floats(logits)?),
-        }
+        })
+    }
+
+    fn marginal_gradients<'py>(
+        &self,
+        py: Python<'py>,
+        inputs: Inputs,
+        direction: Bound<PyAny>,
+    ) -> PyResult<Bound<'py, PyTuple>> {
+        let rules = self.weighted(&inputs)?;
+        let examples = inputs.0.of(&self.0)?;
+        with_logits!(inputs, logits => {
+            let direction: Vec<PyReadonlyArrayDyn<_>> = direction.extract()?;
+            let direction = slices(&direction)?;
+            losses(py, on_pool(py, || rules.marginal_gradients(&examples, logits, &direction))?, &inputs.3)
+        })
+    }
+
+    fn owners<'py>(&self, py: Python<'py>, inputs: Inputs) -> PyResult<Bound<'py, PyList>> {
+        let examples = inputs.0.of(&self.0)?;
+        with_logits!(inputs, logits => arrays(py, self.0.owners(&examples, logits)?))
+    }
+}
+
+impl Rules {
+    fn weighted(&self, inputs: &Inputs) -> PyResult<library::Rules> {
+        Ok(inputs.3.as_ref().map_or_else(|| Ok(self.0.clone()), |weights| self.0.with_weights(weights))?)
+    }
+
+    fn ground_each(
+        &self,
+        py: Python,
+        given: &[(usize, Given)],
+        counts: &Counts,
+        is_light: bool,
+    ) -> PyResult<Vec<Example>> {
+        let sorts = self.0.program().sorts.iter().enumerate().filter(|(_, sort)| sort.is_entity());
+        let counted =
+            sorts.filter_map(|(index, sort)| Some((SortId::new(index), counts.get(&sort.name)?.as_slice().ok()?)));
+        let counted: Vec<_> = counted.collect();
+        let ground = |(number, given): &(usize, Given)| {
+            let own: Vec<_> = counted.iter().map(|&(sort, counts)| (sort, counts[*number] as usize)).collect();
+            given.ground(&self.0, *number, &own).map(Example)
+        };
+        run(py, is_light, || first_error(given, ground))
     }
 }
 
@@ -155,47 +191,27 @@ impl Example {
         self.0.pairs().to_vec()
     }
 
-    fn logit_counts(&self) -> Vec<usize> {
-        self.0.logit_counts().collect()
+    fn terms(&self, predict: usize) -> Vec<Vec<u32>> {
+        self.0.terms(predict).collect()
     }
 }
 
 #[pymethods]
 impl Loss {
-    /// Each example's loss, and a flat gradient for each `predict`.
+    /// Each example's loss, a flat gradient for each `predict`, and the derivatives by any weights.
     fn of<'py>(
         &self,
         py: Python<'py>,
-        examples: Examples,
-        logits: AnyLogits,
+        inputs: Inputs,
         labels: Vec<PyReadonlyArrayDyn<i64>>,
     ) -> PyResult<Bound<'py, PyTuple>> {
-        let (examples, labels) =
-            (examples.of(&self.0)?, labels.iter().map(|labels| labels.as_slice()).collect::<Result<Vec<_>, _>>()?);
-        match &logits {
-            AnyLogits::Single(logits) => self.run(py, &examples, &floats(logits)?, &labels),
-            AnyLogits::Double(logits) => self.run(py, &examples, &floats(logits)?, &labels),
-        }
+        let weighted = inputs.3.as_ref().map(|weights| self.0.with_weights(weights)).transpose()?;
+        let loss = weighted.as_ref().unwrap_or(&self.0);
+        let examples = inputs.0.of(&loss.rules)?;
+        let labels = slices(&labels)?;
+        let is_light = threads::is_light(&loss.rules, &examples, loss.cut);
+        with_logits!(inputs, logits => losses(py, run(py, is_light, || loss.of(&examples, logits, &labels))?, &inputs.3))
     }
-}
-
-impl Loss {
-    fn run<'py, T: Float + Element>(
-        &self,
-        py: Python<'py>,
-        examples: &[&library::Example],
-        logits: &[Logits<T>],
-        labels: &[&[i64]],
-    ) -> PyResult<Bound<'py, PyTuple>> {
-        let work = || self.1.of(examples, logits, labels);
-        // Waking another thread would take longer than a small batch does.
-        let losses = if self.1.is_light(examples) { py.detach(work)? } else { on_pool(py, work)? };
-        (PyArray1::from_vec(py, losses.values), arrays(py, losses.gradients)?).into_pyobject(py)
-    }
-}
-
-fn arrays<T: Element>(py: Python, lists: Vec<Vec<T>>) -> PyResult<Bound<PyList>> {
-    PyList::new(py, lists.into_iter().map(|list| PyArray1::from_vec(py, list)))
 }
 
 #[pymodule]

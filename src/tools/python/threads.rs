@@ -7,6 +7,9 @@ use pyo3::prelude::*;
 use rayon::ThreadPool;
 
 use crate::base::diagnostic::Result;
+use crate::base::parallel::alone;
+use crate::engine::Cut;
+use crate::engine::library::{Example, Rules};
 use crate::tools::cli::thread_pool;
 
 /// With the process that it was made in. Only touched under the GIL, so no fork can find it locked.
@@ -27,6 +30,28 @@ fn pool(threads: Option<usize>) -> PyResult<Arc<ThreadPool>> {
 pub fn on_pool<T: Send>(py: Python, work: impl FnOnce() -> Result<T> + Send) -> PyResult<T> {
     let pool = pool(None)?;
     Ok(py.detach(|| pool.install(work))?)
+}
+
+/// Light work stays on the caller's thread, since waking another would take longer than it does.
+pub fn run<T: Send>(py: Python, is_light: bool, work: impl FnOnce() -> Result<T> + Send) -> PyResult<T> {
+    if is_light { Ok(py.detach(|| alone(work))?) } else { on_pool(py, work) }
+}
+
+/// Whether a batch gains nothing from other threads, and needs none of their large stacks to compile on.
+pub fn is_light(rules: &Rules, examples: &[&Example], cut: Cut) -> bool {
+    const FEW_VARIABLES: usize = 100;
+    const LITTLE_WORK: usize = 32_000;
+    let work = |example: &&Example| {
+        let entry = example.grounded.known_entry(rules.division(cut))?;
+        Some(entry.edge_count()? + entry.layout.value_count())
+    };
+    match (examples.iter().map(work).sum::<Option<usize>>(), examples) {
+        (None, [only]) => only.layout().variable_count() <= FEW_VARIABLES,
+        (None, _) => false,
+        (Some(work), _) => {
+            work < LITTLE_WORK || examples.len() == 1 || pool(None).is_ok_and(|it| it.current_num_threads() == 1)
+        }
+    }
 }
 
 /// Sets how many threads lensr uses in this process. 0 means all cores.

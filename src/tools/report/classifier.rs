@@ -33,6 +33,9 @@ pub fn evaluation(evaluation: &Evaluation) -> String {
     let mut text = format!("Protocol: {}\n\n", metrics.protocol);
 
     text += &table(&metric_rows(metrics));
+    if !metrics.ruled.predicts.is_empty() {
+        let _ = write!(text, "\n{}", table(&predict_rows(metrics)));
+    }
     calibration_line(calibration).into_iter().for_each(|line| _ = writeln!(text, "\n{line}"));
     if !rules.is_empty() {
         let _ = write!(text, "\n{}\n{}", rules_table(rules), changes_line(evaluation));
@@ -108,6 +111,25 @@ fn metric_rows(metrics: &Metrics) -> Vec<Vec<String>> {
     rows
 }
 
+fn predict_rows(Metrics { bare, ruled, .. }: &Metrics) -> Vec<Vec<String>> {
+    let mut rows = vec![["", "accuracy", "F1", "log loss"].map(str::to_owned).to_vec()];
+    for ((name, bare), ruled) in bare.predicts.iter().zip(ruled.predicts.values()) {
+        for (source, scores) in [("bare", bare), ("under the rules", ruled)] {
+            rows.push(vec![
+                format!("{name}, {source}"),
+                percent(scores.accuracy),
+                percent(scores.f1),
+                log_loss(scores.log_loss),
+            ]);
+        }
+    }
+    rows
+}
+
+fn percent(share: Option<f64>) -> String {
+    share.map_or("-".to_owned(), |share| format!("{:.1}", 100.0 * share))
+}
+
 fn log_loss(loss: Option<f64>) -> String {
     loss.map_or("-".to_owned(), |loss| format!("{loss:.3}"))
 }
@@ -133,8 +155,7 @@ fn heading(key: &str) -> String {
 }
 
 fn scores_row(name: &str, scores: &Scores) -> Vec<String> {
-    let shares =
-        scores.shares.values().map(|share| share.map_or("-".to_owned(), |share| format!("{:.1}", 100.0 * share)));
+    let shares = scores.shares.values().copied().map(percent);
     [name.to_owned()]
         .into_iter()
         .chain(shares)

@@ -3,16 +3,19 @@
 //! A network that has learned what a rule says needs less of that rule. Applying the written weight on top would
 //! count the same knowledge twice, and turn right answers wrong.
 
+use std::sync::Arc;
+
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::evaluate::summed_log_loss;
-use super::predict::Believed;
+use super::model::believe;
 use super::task::Task;
 use crate::base::diagnostic::Result;
-use crate::engine::{Beliefs, Engine, Query, posteriors};
+use crate::engine::{Beliefs, Division, Engine, Entry, Query, posteriors};
+use crate::ground::Label;
 use crate::lang::program::Program;
-use crate::nn::{Mlp, Sample};
+use crate::nn::Mlp;
 
 /// The standard deviations of the priors on the logarithm of the temperature, and on the strength. They keep the
 /// fit near the written program until there are labels enough to say otherwise.
@@ -61,8 +64,13 @@ impl Calibration {
 pub(super) struct HeldOut<'a> {
     program: &'a Program,
     engine: Engine,
-    samples: Vec<Sample>,
+    samples: Vec<Labelled>,
     beliefs: Vec<Beliefs>,
+}
+
+struct Labelled {
+    entry: Arc<Entry>,
+    labels: Vec<Label>,
 }
 
 impl<'a> HeldOut<'a> {
@@ -71,11 +79,12 @@ impl<'a> HeldOut<'a> {
     }
 
     pub fn add<T: Task>(&mut self, task: &T, mlp: &Mlp, examples: &[&T::Example]) -> Result<()> {
-        let Believed { samples, beliefs, .. } = Believed::new(task, mlp, examples, &self.engine)?;
-        for (sample, example) in samples.into_iter().zip(examples) {
-            self.samples.push(Sample { labels: T::labels(self.program, example, &sample.entry.layout), ..sample });
+        let (_, entries) = self.engine.prepare(examples, Division::EXACT)?;
+        self.engine.solve(&entries);
+        self.beliefs.extend(believe(task, mlp, examples, &entries)?);
+        for (entry, example) in entries.into_iter().zip(examples) {
+            self.samples.push(Labelled { labels: T::labels(self.program, example, &entry.layout)?, entry });
         }
-        self.beliefs.extend(beliefs);
         Ok(())
     }
 
@@ -141,7 +150,7 @@ fn temperature_prior(log_temperature: f64) -> f64 {
 }
 
 /// To three digits, so that the model has exactly the numbers that are printed.
-fn rounded(number: f64) -> f64 {
+pub fn rounded(number: f64) -> f64 {
     format!("{number:.2e}").parse().unwrap_or(number)
 }
 

@@ -7,8 +7,9 @@ use serde::Serialize;
 
 use super::calibration::Calibration;
 use super::changes::{Repairs, causes};
-use super::model::{Conclusion, Model};
-use super::task::{Tally, Task};
+use super::model::Conclusion;
+use super::predict::RuledModel;
+use super::view::{Tally, View};
 use crate::base::diagnostic::Result;
 use crate::base::progress::Progress;
 use crate::data::Example;
@@ -57,10 +58,20 @@ pub struct Scores {
     pub log_loss: Option<f64>,
     /// Broken instances, whatever their weight.
     pub violations: usize,
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub predicts: IndexMap<String, PredictScores>,
+}
+
+/// Over the labelled terms of one `predict`, if it has any.
+#[derive(Clone, Debug, Serialize)]
+pub struct PredictScores {
+    pub accuracy: Option<f64>,
+    pub f1: Option<f64>,
+    pub log_loss: Option<f64>,
 }
 
 /// A rule's instances, and how many of them each source of answers breaks.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 pub struct RuleCounts {
     pub name: String,
     /// `None` for a hard rule.
@@ -89,80 +100,122 @@ pub struct Change {
     pub rules: Vec<String>,
 }
 
-pub(super) fn summed_log_loss(layout: &Layout, labels: &[Label], probabilities: &[f64]) -> f64 {
-    let chance = |&(variable, value): &Label| probabilities[layout.values(variable).start + value as usize];
-    labels.iter().map(|label| -chance(label).clamp(LEAST_PROBABILITY, 1.0).ln()).sum()
+pub fn label_loss(layout: &Layout, &(variable, value): &Label, probabilities: &[f64]) -> f64 {
+    -probabilities[layout.values(variable).start + value as usize].clamp(LEAST_PROBABILITY, 1.0).ln()
 }
 
-impl<T: Task> Model<T> {
-    pub fn evaluate(&self, examples: &[&T::Example], progress: &dyn Progress) -> Result<Evaluation> {
-        let program = &self.program;
+pub(super) fn summed_log_loss(layout: &Layout, labels: &[Label], probabilities: &[f64]) -> f64 {
+    labels.iter().map(|label| label_loss(layout, label, probabilities)).sum()
+}
+
+impl<V: View> RuledModel<'_, V> {
+    pub fn evaluate(&self, examples: &[&V::Example], progress: &dyn Progress) -> Result<Evaluation> {
+        let mut evaluator = Evaluator::new(self, self.view.baseline_names());
+        self.predict(examples, false, progress, |outcome| evaluator.add(&outcome?))?;
+        Ok(evaluator.finish())
+    }
+}
+
+/// The scores so far of one source of answers.
+struct Running<'a, E> {
+    tally: Box<dyn Tally<E> + 'a>,
+    violations: usize,
+    log_loss: f64,
+}
+
+/// Builds an [`Evaluation`] from one conclusion after another.
+pub struct Evaluator<'a, V: View> {
+    model: &'a RuledModel<'a, V>,
+    baselines: &'static [&'static str],
+    /// The bare model, the model under the rules, and the baselines.
+    sources: Vec<Running<'a, V::Example>>,
+    rules: Vec<RuleCounts>,
+    changed: usize,
+    changes: Vec<Change>,
+    repairs: Repairs,
+    inexact: usize,
+    tempered_loss: f64,
+    label_count: usize,
+}
+
+impl<'a, V: View> Evaluator<'a, V> {
+    pub fn new(model: &'a RuledModel<'a, V>, baselines: &'static [&'static str]) -> Self {
         let zero = |rule: &Rule| RuleCounts {
             name: rule.name.clone(),
             weight: (!rule.is_hard()).then_some(rule.weight),
-            instances: 0,
-            labels: 0,
-            bare: 0,
-            ruled: 0,
-            repairs: Repairs::default(),
+            ..RuleCounts::default()
         };
-        let mut rules: Vec<_> = program.rules.iter().map(zero).collect();
-        // The bare network, the network under the rules, and the baselines, each with its violations and its log loss.
-        let mut tallies: [_; 4] = std::array::from_fn(|_| (self.task.tally(program), 0, 0.0));
-        let mut changed = 0;
-        let mut changes = Vec::new();
-        let mut inexact = 0;
-        let mut repairs = Repairs::default();
-        let mut tempered_loss = 0.0;
-        let mut label_count = 0;
-        self.predict(examples, false, progress, |outcome| {
-            let outcome = outcome?;
-            let Conclusion { example, grounding, beliefs, posterior, world, .. } = outcome;
-            let (layout, labels) = (&grounding.layout, T::labels(program, example, &grounding.layout));
-            let bare = beliefs.likeliest(layout);
-            let [first, second] = self.task.baselines(example, layout);
-            grounding.instances.iter().for_each(|instance| rules[instance.rule.index()].instances += 1);
-            grounding.broken_by_labels(&labels).for_each(|instance| rules[instance.rule.index()].labels += 1);
-            grounding.broken(&bare).for_each(|rule| rules[rule.index()].bare += 1);
-            grounding.broken(world).for_each(|rule| rules[rule.index()].ruled += 1);
-
-            let answers = [
-                (&beliefs.probabilities, &bare),
-                (&posterior.marginals, world),
-                (&first.probabilities, &first.likeliest(layout)),
-                (&second.probabilities, &second.likeliest(layout)),
-            ];
-            for ((tally, violations, loss), (probabilities, world)) in tallies.iter_mut().zip(answers) {
-                tally.add(example, layout, &labels, probabilities, world);
-                *violations += grounding.broken(world).count();
-                *loss += summed_log_loss(layout, &labels, probabilities);
-            }
-            let tempered = beliefs.tempered(layout, self.calibration.temperature_alone);
-            tempered_loss += summed_log_loss(layout, &labels, &tempered.probabilities);
-            label_count += labels.len();
-
-            let causes = causes(grounding, &bare, world);
-            for (&variable, causes) in &causes {
-                let own = Repairs::of(variable, &labels, &bare, world);
-                repairs.add(own);
-                causes.iter().for_each(|rule| rules[rule.index()].repairs.add(own));
-            }
-            changed += self.note_changes(&outcome, &bare, &causes, &mut changes);
-            inexact += usize::from(!posterior.is_exact);
-            Ok(())
-        })?;
-        let protocol = tallies[0].0.protocol();
-        let mean = |loss: f64| (label_count > 0).then(|| loss / label_count as f64);
-        let [bare, ruled, baselines @ ..] = tallies.map(|(mut tally, violations, loss)| Scores {
-            shares: tally.shares(),
-            log_loss: mean(loss),
-            violations,
-        });
-        let baselines = self.task.baseline_names().iter().copied().zip(baselines).collect();
-        let metrics = Metrics { protocol, bare, tempered_log_loss: mean(tempered_loss), ruled, baselines };
-        Ok(Evaluation { metrics, calibration: self.calibration, rules, changed, changes, repairs, inexact })
+        let source = |_| Running { tally: Box::new(model.view.tally(model.program)), violations: 0, log_loss: 0.0 };
+        Self {
+            model,
+            baselines,
+            sources: (0..2 + baselines.len()).map(source).collect(),
+            rules: model.program.rules.iter().map(zero).collect(),
+            changed: 0,
+            changes: Vec::new(),
+            repairs: Repairs::default(),
+            inexact: 0,
+            tempered_loss: 0.0,
+            label_count: 0,
+        }
     }
 
+    pub fn add(&mut self, outcome: &Conclusion<V::Example>) -> Result<()> {
+        let &Conclusion { example, grounding, beliefs, posterior, world, .. } = outcome;
+        let layout = &grounding.layout;
+        let labels = V::labels(self.model.program, example, layout)?;
+        let bare = beliefs.likeliest(layout);
+        let rules = &mut self.rules;
+        grounding.instances.iter().for_each(|instance| rules[instance.rule.index()].instances += 1);
+        grounding.broken_by_labels(&labels).for_each(|instance| rules[instance.rule.index()].labels += 1);
+        grounding.broken(&bare).for_each(|rule| rules[rule.index()].bare += 1);
+        grounding.broken(world).for_each(|rule| rules[rule.index()].ruled += 1);
+
+        let baselines = if self.baselines.is_empty() { Vec::new() } else { self.model.view.baselines(example, layout) };
+        let trivial = baselines.iter().map(|beliefs| (&beliefs.probabilities, beliefs.likeliest(layout)));
+        let answers = [(&beliefs.probabilities, bare.clone()), (&posterior.marginals, world.clone())];
+        for (source, (probabilities, world)) in self.sources.iter_mut().zip(answers.into_iter().chain(trivial)) {
+            source.tally.add(example, layout, &labels, probabilities, &world);
+            source.violations += grounding.broken(&world).count();
+            source.log_loss += summed_log_loss(layout, &labels, probabilities);
+        }
+        let tempered = beliefs.tempered(layout, self.model.calibration.temperature_alone);
+        self.tempered_loss += summed_log_loss(layout, &labels, &tempered.probabilities);
+        self.label_count += labels.len();
+
+        let causes = causes(grounding, &bare, world);
+        for (&variable, causes) in &causes {
+            let own = Repairs::of(variable, &labels, &bare, world);
+            self.repairs.add(own);
+            causes.iter().for_each(|rule| rules[rule.index()].repairs.add(own));
+        }
+        self.changed += self.model.note_changes(outcome, &bare, &causes, &mut self.changes);
+        self.inexact += usize::from(!posterior.is_exact);
+        Ok(())
+    }
+
+    pub fn label_count(&self) -> usize {
+        self.label_count
+    }
+
+    pub fn finish(self) -> Evaluation {
+        let Self { model, rules, changed, changes, repairs, inexact, label_count, .. } = self;
+        let protocol = self.sources[0].tally.protocol();
+        let mean = |loss: f64| (label_count > 0).then(|| loss / label_count as f64);
+        let mut scores = self.sources.into_iter().map(|Running { mut tally, violations, log_loss }| Scores {
+            shares: tally.shares(),
+            log_loss: mean(log_loss),
+            violations,
+            predicts: tally.by_predict(),
+        });
+        let [bare, ruled] = std::array::from_fn(|_| scores.next().expect("these two come first"));
+        let baselines = self.baselines.iter().copied().zip(scores).collect();
+        let metrics = Metrics { protocol, bare, tempered_log_loss: mean(self.tempered_loss), ruled, baselines };
+        Evaluation { metrics, calibration: model.calibration, rules, changed, changes, repairs, inexact }
+    }
+}
+
+impl<T: View> RuledModel<'_, T> {
     /// Counts the terms whose answer the rules changed, and keeps one for each new set of rules.
     fn note_changes(
         &self,
@@ -171,7 +224,7 @@ impl<T: Task> Model<T> {
         causes: &BTreeMap<WorldVar, Vec<RuleId>>,
         kept: &mut Vec<Change>,
     ) -> usize {
-        let program = &self.program;
+        let program = self.program;
         let layout = &outcome.grounding.layout;
         let mut count = 0;
         for (id, predict) in program.predict_ids().zip(&program.predicts) {
@@ -194,7 +247,7 @@ impl<T: Task> Model<T> {
                     kept.push(Change {
                         example: outcome.example.id(),
                         saved_name: T::saved_name(outcome.example),
-                        term: self.task.term_name(program, outcome, id, row),
+                        term: self.view.term_name(program, outcome, id, row),
                         bare: only(bare, outcome.world),
                         ruled: only(outcome.world, bare),
                         rules,

@@ -1,11 +1,16 @@
 //! What the rules did to one example's prediction, and which instances are responsible.
 
+use std::path::Path;
+
 use serde::Serialize;
 
-use super::model::{Conclusion, Model};
-use super::task::Task;
-use crate::base::diagnostic::Result;
+use super::model::Conclusion;
+use super::predict::RuledModel;
+use super::view::View;
+use crate::base::diagnostic::{Code, Diagnostic, Result};
 use crate::base::progress::Silent;
+use crate::data::Example;
+use crate::dataset::unknown_example;
 use crate::engine::{Division, Engine, Query, posteriors};
 use crate::ground::{Instance, WorldVar};
 use crate::lang::program::{PredictId, RuleId, Terms};
@@ -61,8 +66,17 @@ pub struct Breach {
     pub by_ruled: bool,
 }
 
-impl<T: Task> Model<T> {
-    pub fn explain(&self, example: &T::Example) -> Result<Explanation> {
+impl<T: View> RuledModel<'_, T> {
+    /// Of the example with this `id`, among those of the file at `path`.
+    pub fn explain(&self, examples: &[T::Example], id: &str, path: &Path) -> Result<Explanation> {
+        let mut matches = examples.iter().filter(|example| example.id() == id);
+        let numbered = || examples.get(id.parse::<usize>().ok().filter(|_| T::IS_NUMBERED)?);
+        let found = matches.next().or_else(numbered);
+        if let Some(second) = matches.next() {
+            let message = format!("two examples have the id `{id}`; the second is {}", second.describe());
+            return Err(Diagnostic::error(Code::Data, path, message).into());
+        }
+        let example = found.ok_or_else(|| unknown_example(path, Some(id), examples.iter().map(Example::id)))?;
         let mut explanation = None;
         self.predict(&[example], false, &Silent, |outcome| {
             explanation = Some(self.explain_outcome(&outcome?));
@@ -72,7 +86,7 @@ impl<T: Task> Model<T> {
     }
 
     fn explain_outcome(&self, outcome: &Conclusion<T::Example>) -> Explanation {
-        let program = &self.program;
+        let program = self.program;
         let layout = &outcome.grounding.layout;
         let bare = &outcome.beliefs.likeliest(layout);
         let change = |(id, row): (PredictId, usize)| {
@@ -98,7 +112,7 @@ impl<T: Task> Model<T> {
         rules.retain(|rule| rule.shift.is_some() || !rule.broken.is_empty());
         rules.sort_by(|left, right| size(right).total_cmp(&size(left)));
         Explanation {
-            example: crate::data::Example::id(outcome.example),
+            example: outcome.example.id(),
             terms: terms.map(change).collect(),
             rules,
             exact: outcome.posterior.is_exact,
@@ -174,7 +188,7 @@ impl<T: Task> Model<T> {
 
     /// Two pairs may have the same classes, so their objects' indices are added.
     fn full_name(&self, outcome: &Conclusion<T::Example>, id: PredictId, row: usize) -> String {
-        let name = self.task.term_name(&self.program, outcome, id, row);
+        let name = self.view.term_name(self.program, outcome, id, row);
         if self.program.predicts[id].terms == Terms::All {
             name
         } else {

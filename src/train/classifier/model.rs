@@ -1,25 +1,22 @@
 //! A trained model with its rules, and what the two conclude about new examples.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
 use super::calibration::Calibration;
 use super::explain::Explanation;
-use super::predict::Failure;
+use super::predict::RuledModel;
 use super::task::Task;
-use crate::base::diagnostic::{Code, Diagnostic, Error, Result, counted};
+use crate::base::diagnostic::{Code, Diagnostic, Place, Result};
+use crate::base::parallel::first_error;
 use crate::base::progress::{Progress, Silent};
-use crate::data::Example;
-use crate::dataset::unknown_example;
-use crate::engine::{Beliefs, Posterior, World};
+use crate::engine::{Beliefs, Entry, Posterior, World};
 use crate::ground::Grounding;
 use crate::lang::program::{PredictId, Program};
-use crate::nn::{Architecture, Device, Mlp};
+use crate::nn::{Architecture, Device, Mlp, Sample};
 use crate::train::folder::{Destination, Origin, Saved};
 use crate::train::predictor::{Findings, InputFile, PredictOptions, Predictor};
-
-/// Of the examples that `predict` cannot answer, this many are also reported in full.
-const MOST_FAILURES_SHOWN: usize = 5;
 
 pub struct Model<T> {
     /// With the learned weights, if they were learned.
@@ -73,63 +70,46 @@ impl<T: Task> Predictor for Model<T> {
         emit: &mut dyn FnMut(&[u8]) -> Result<()>,
     ) -> Result<()> {
         let examples = self.task.read(&self.program, input, progress)?;
-        let mut lines = Vec::new();
-        let mut problems = Vec::new();
-        let mut failures = 0;
-        self.predict(&examples.iter().collect::<Vec<_>>(), options.is_raw, progress, |outcome| {
-            lines.clear();
-            match outcome {
-                Ok(outcome) => {
-                    let predictions = self.task.predictions(&self.program, &outcome, options.top);
-                    predictions.iter().for_each(|prediction| push_line(&mut lines, prediction));
-                }
-                Err(Failure { example, error }) => {
-                    push_line(
-                        &mut lines,
-                        &json!({ "example": T::name(example), "error": error.diagnostics[0].message }),
-                    );
-                    failures += 1;
-                    problems.extend(error.diagnostics.into_iter().filter(|_| failures <= MOST_FAILURES_SHOWN));
-                }
-            }
-            emit(&lines)
-        })?;
-        if failures == 0 {
-            return Ok(());
-        }
-        let answered = examples.len() - failures;
-        progress.note(&format!(
-            "{} got an error in place of an answer, and {answered} did not",
-            counted(failures, T::NOUN)
-        ));
-        Err(Error { diagnostics: problems })
+        self.ruled().write_predictions(&examples, options, progress, emit, |_| {})
     }
 
     fn evaluate_file(&mut self, input: &InputFile, progress: &dyn Progress) -> Result<Findings> {
         let examples = self.task.read(&self.program, input, progress)?;
         T::check_labels(&self.program, &examples)?;
-        self.evaluate(&examples.iter().collect::<Vec<_>>(), progress).map(Findings::Classifier)
+        self.ruled().evaluate(&examples.iter().collect::<Vec<_>>(), progress).map(Findings::Classifier)
     }
 
     fn explain_example(&mut self, input: &InputFile, id: &str, progress: &dyn Progress) -> Result<Explanation> {
         let examples = self.task.read(&self.program, input, progress)?;
-        let mut matches = examples.iter().filter(|example| example.id() == id);
-        let numbered = || examples.get(id.parse::<usize>().ok().filter(|_| T::IS_NUMBERED)?);
-        let found = matches.next().or_else(numbered);
-        if let Some(second) = matches.next() {
-            let message = format!("two examples have the id `{id}`; the second is {}", second.describe());
-            return Err(Diagnostic::error(Code::Data, input.path.as_path(), message).into());
-        }
-        self.explain(found.ok_or_else(|| unknown_example(&input.path, Some(id), examples.iter().map(Example::id)))?)
+        self.ruled().explain(&examples, id, &input.path)
     }
 }
 
-fn push_line(lines: &mut Vec<u8>, value: &impl Serialize) {
-    serde_json::to_writer(&mut *lines, value).expect("a prediction is plain data");
-    lines.push(b'\n');
+/// What a network believes of some examples, given their entries.
+pub(super) fn believe<T: Task>(
+    task: &T,
+    mlp: &Mlp,
+    examples: &[&T::Example],
+    entries: &[Arc<Entry>],
+) -> Result<Vec<Beliefs>> {
+    let samples = first_error(&(0..examples.len()).collect::<Vec<_>>(), |&number| {
+        let entry = entries[number].clone();
+        Ok(Sample { number, inputs: task.inputs(examples[number], &entry.layout)?, entry, labels: Vec::new() })
+    })?;
+    let beliefs = mlp.beliefs(&samples.iter().collect::<Vec<_>>());
+    if beliefs.iter().flat_map(|beliefs| &beliefs.logs).any(|log| !log.is_finite()) {
+        let diverged = Diagnostic::error(Code::Diverged, Place::Nowhere, "the network's outputs are not finite");
+        return Err(diverged.help("train it again with a lower `train.rate`").into());
+    }
+    Ok(beliefs)
 }
 
 impl<T: Task> Model<T> {
+    pub fn ruled(&self) -> RuledModel<'_, T> {
+        let believe = Box::new(|examples: &[&_], entries: &[_]| believe(&self.task, &self.mlp, examples, entries));
+        RuledModel { program: &self.program, view: &self.task, calibration: self.calibration, believe }
+    }
+
     pub fn save(&self, destination: &Destination) -> Result<()> {
         let details = Details {
             data: &self.task,

@@ -3,17 +3,14 @@
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::evaluate::Shares;
-use super::model::Conclusion;
+use super::view::View;
 use crate::base::diagnostic::Result;
 use crate::base::progress::Progress;
-use crate::data::{Example, Schema};
+use crate::data::Schema;
 use crate::dataset::split::Split;
 use crate::dataset::{Data, Dataset};
-use crate::engine::Beliefs;
-use crate::ground::Label;
 use crate::ground::Layout;
-use crate::lang::program::{PredictId, Program};
+use crate::lang::program::Program;
 use crate::lang::settings::MlpModel;
 use crate::nn::{Architecture, Device, Inputs, Sample};
 use crate::project::Project;
@@ -21,16 +18,11 @@ use crate::train::InputFile;
 use crate::train::folder::Saved;
 
 /// A value of this is all that a model knows of its data, and is saved with it.
-pub trait Task: Serialize + DeserializeOwned + Send + Sync + 'static {
-    type Example: Example;
+pub trait Task: View + Serialize + DeserializeOwned + Send + 'static {
     type Vocabulary: Sync;
 
     /// The word after `data`.
     const KIND: &str;
-    /// What one example is called.
-    const NOUN: &str;
-    /// Whether an example can also be asked for by its place in the file, from 0.
-    const IS_NUMBERED: bool = false;
 
     fn dataset(data: &Data) -> Option<&Dataset<Self::Example, Self::Vocabulary>>;
 
@@ -77,26 +69,6 @@ pub trait Task: Serialize + DeserializeOwned + Send + Sync + 'static {
     /// From here on, [`inputs`](Self::inputs) is for the examples of this file.
     fn read(&mut self, program: &Program, input: &InputFile, progress: &dyn Progress) -> Result<Vec<Self::Example>>;
 
-    /// Fails if the examples that were read have labels that are not values.
-    fn check_labels(_: &Program, _: &[Self::Example]) -> Result<()> {
-        Ok(())
-    }
-
-    /// Fails if one example that was read holds something that the rules or the network cannot take.
-    fn check(&self, _: &Program, _: &Self::Example) -> Result<()> {
-        Ok(())
-    }
-
-    /// What predictions call an example.
-    fn name(example: &Self::Example) -> serde_json::Value {
-        example.id().into()
-    }
-
-    /// What a saved report calls it, which must not come from a column that nothing reads.
-    fn saved_name(example: &Self::Example) -> String {
-        example.id()
-    }
-
     /// The labels whose word vectors are inputs.
     fn words(&self) -> Option<&[String]>;
 
@@ -113,8 +85,6 @@ pub trait Task: Serialize + DeserializeOwned + Send + Sync + 'static {
 
     fn is_labelled(program: &Program, example: &Self::Example) -> bool;
 
-    fn labels(program: &Program, example: &Self::Example, layout: &Layout) -> Vec<Label>;
-
     /// Scores from 0 to 1, whose mean chooses the epoch.
     fn validation_scores(
         program: &Program,
@@ -122,37 +92,4 @@ pub trait Task: Serialize + DeserializeOwned + Send + Sync + 'static {
         sample: &Sample,
         probabilities: &[f64],
     ) -> Vec<f64>;
-
-    /// The trivial predictors' names, and their beliefs about one example in the same order. One with no name is not
-    /// reported.
-    fn baseline_names(&self) -> &'static [&'static str];
-    fn baselines(&self, example: &Self::Example, layout: &Layout) -> [Beliefs; 2];
-
-    fn tally<'a>(&'a self, program: &'a Program) -> impl Tally<Self::Example> + 'a;
-
-    /// How a report shows a term.
-    fn term_name(
-        &self,
-        program: &Program,
-        outcome: &Conclusion<Self::Example>,
-        predict: PredictId,
-        row: usize,
-    ) -> String;
-
-    /// The lines of `lensrc predict` for one example.
-    fn predictions<'a>(
-        &'a self,
-        program: &'a Program,
-        outcome: &Conclusion<'a, Self::Example>,
-        top: usize,
-    ) -> Vec<impl Serialize + 'a>;
-}
-
-/// The running scores of one predictor.
-pub trait Tally<E> {
-    fn add(&mut self, example: &E, layout: &Layout, labels: &[Label], probabilities: &[f64], world: &[u32]);
-
-    fn shares(&mut self) -> Shares;
-
-    fn protocol(&self) -> String;
 }

@@ -10,7 +10,6 @@ use super::model::Model;
 use super::task::Task;
 use super::training::Training;
 use crate::base::diagnostic::{Error, Result};
-use crate::lang::program::Rule;
 use crate::lang::settings::{EmbedderSettings, MlpSettings, TrainSettings};
 use crate::nn::embedder::Quality;
 use crate::nn::{Epoch, Trained};
@@ -57,12 +56,8 @@ pub(in crate::train) fn train<T: Task>(job: Job, checkpoints: &mut Checkpoints) 
 
     let program = training.trained_program(&trained);
     let Trained { mlp, epoch, history, .. } = trained;
-    let as_source = |rule: &Rule| {
-        let name = rule.name.rsplit("::").next().unwrap_or_default();
-        format!("rule {name} weight {}: {};", rule.weight, rule.source.text())
-    };
     let learned = program.rules.iter().filter(|rule| program.settings.train.learn_weights && !rule.is_hard());
-    let learned_rules = learned.map(as_source).collect();
+    let learned_rules = learned.map(|rule| rule.as_source(rule.weight)).collect();
     let (evaluated_on, examples) = training.held_out();
     let settings = ReportedSettings {
         model: training.model.layers.clone(),
@@ -70,7 +65,7 @@ pub(in crate::train) fn train<T: Task>(job: Job, checkpoints: &mut Checkpoints) 
         train: program.settings.train.clone(),
     };
     let model = Model { program, task: training.task, origin, mlp, calibration };
-    let evaluation = model.evaluate(&examples, progress);
+    let evaluation = model.ruled().evaluate(&examples, progress);
     stopwatch.lap("evaluate");
     // A network that diverged in its last steps must not replace a good one. Any other is worth keeping.
     if !evaluation.as_ref().is_err_and(Error::is_divergence) {

@@ -87,7 +87,7 @@ impl<'a, T: Task> Training<'a, T> {
         let prepared = first_error(&grounded, |&example| {
             let grounded = engine.ground(example)?;
             let grounding = &grounded.grounding;
-            let labels = T::labels(program, example, &grounding.layout);
+            let labels = T::labels(program, example, &grounding.layout)?;
             let counts = [grounding.instances.len(), grounding.broken_by_labels(&labels).count()];
             progress.advance(1);
             Ok((engine.entry(&grounded, division), (task.inputs(example, &grounding.layout)?, labels, counts)))
@@ -336,7 +336,7 @@ impl<'a, T: Task> Training<'a, T> {
             |&number: &usize| self.thinned.as_ref().map_or(self.examples[number], |(_, thinned)| &thinned[number]);
         let examples: Vec<_> = numbers.iter().map(example).collect();
         let division = Division { cut: Cut::Parts, is_for_learning: true };
-        let mut entries = first_error(&examples, |&example| Ok(engine.entry(&*engine.ground(example)?, division)))?;
+        let mut entries = engine.prepare(&examples, division)?.1;
         require_circuits(&engine, &entries, &examples, true)?;
         let labelled = entries.par_iter_mut().zip(&numbers);
         labelled.for_each(|(entry, &number)| drop_impossible(entry, &self.samples[number].labels));
@@ -368,7 +368,11 @@ fn require_circuits(
     is_for_learning: bool,
 ) -> Result<()> {
     let first_step = if is_for_learning { "turn off `learn_weights` and " } else { "" };
-    engine.require_circuits(entries, |at| examples[at].describe(), &format!("{first_step}train with `--logic fuzzy`"))
+    engine.require_circuits(
+        entries,
+        |at| examples[at].describe(),
+        &format!("{first_step}train with `--logic fuzzy`, which compiles nothing"),
+    )
 }
 
 fn embedder_note(Quality { served, fuzzy, triplet_accuracy }: Quality) -> String {

@@ -2,7 +2,7 @@
 
 use lensr::dataset::Data;
 use lensr::ground::Layout;
-use lensr::train::{TableTask, Task};
+use lensr::train::{TableTask, View};
 use proptest::prelude::*;
 
 use super::{FLAG, answers, case, refusal, train};
@@ -18,7 +18,8 @@ fn read_back(outcome: &str, values: &[String], (name, text): (&str, &str)) -> Ve
     let Some(Data::Table(data)) = &project.data else { panic!("the project has no table") };
     let layout = Layout::new(&project.program, &data.train[0]).unwrap();
     let chosen = |row| {
-        let world: Vec<_> = TableTask::labels(&project.program, row, &layout).iter().map(|label| label.1).collect();
+        let world: Vec<_> =
+            TableTask::labels(&project.program, row, &layout).unwrap().iter().map(|label| label.1).collect();
         (!world.is_empty()).then(|| layout.blocks()[0].chosen(0, &world).collect())
     };
     data.train.iter().map(chosen).collect()

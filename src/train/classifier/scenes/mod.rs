@@ -17,7 +17,8 @@ use rows::Rows;
 use serde::{Deserialize, Serialize};
 
 use super::model::Conclusion;
-use super::task::{Tally, Task};
+use super::task::Task;
+use super::view::{Tally, View};
 use crate::base::diagnostic::{Code, Diagnostic, Result, counted};
 use crate::base::progress::Progress;
 use crate::data::Schema;
@@ -47,6 +48,12 @@ pub struct SceneTask {
 }
 
 impl SceneTask {
+    /// With no inputs, for showing another model's answers.
+    pub fn without_model(program: &Program, vocabulary: Vocabulary) -> Self {
+        let rows = Rows::new(program);
+        Self { vocabulary, inputs: Vec::new(), counts: Counts::default(), appearance: Appearance::default(), rows }
+    }
+
     fn reads(&self, input: Input) -> bool {
         self.inputs.contains(&input)
     }
@@ -62,11 +69,9 @@ impl SceneTask {
 }
 
 impl Task for SceneTask {
-    type Example = Scene;
     type Vocabulary = Vocabulary;
 
     const KIND: &str = "scenes";
-    const NOUN: &str = "image";
 
     fn dataset(data: &Data) -> Option<&Dataset<Scene, Vocabulary>> {
         if let Data::Scenes(data) = data { Some(data) } else { None }
@@ -158,10 +163,6 @@ impl Task for SceneTask {
         Ok(scenes)
     }
 
-    fn check_labels(program: &Program, scenes: &[Scene]) -> Result<()> {
-        scene_labels::validate(program, scenes)
-    }
-
     fn words(&self) -> Option<&[String]> {
         self.reads(Input::Classes).then(|| self.vocabulary.classes.names())
     }
@@ -224,10 +225,6 @@ impl Task for SceneTask {
         scene_labels::is_labelled(program, scene)
     }
 
-    fn labels(program: &Program, scene: &Scene, layout: &Layout) -> Vec<Label> {
-        scene_labels::labels(program, scene, layout)
-    }
-
     fn validation_scores(program: &Program, scene: &Scene, sample: &Sample, probabilities: &[f64]) -> Vec<f64> {
         let layout = &sample.entry.layout;
         let mut scores = metrics::validation_scores(program, scene, layout, probabilities);
@@ -235,6 +232,20 @@ impl Task for SceneTask {
             object_metrics::hits(program, layout, &sample.labels, probabilities).map(|(_, hit)| f64::from(hit)),
         );
         scores
+    }
+}
+
+impl View for SceneTask {
+    type Example = Scene;
+
+    const NOUN: &str = "image";
+
+    fn check_labels(program: &Program, scenes: &[Scene]) -> Result<()> {
+        scene_labels::validate(program, scenes)
+    }
+
+    fn labels(program: &Program, scene: &Scene, layout: &Layout) -> Result<Vec<Label>> {
+        Ok(scene_labels::labels(program, scene, layout))
     }
 
     fn baseline_names(&self) -> &'static [&'static str] {
@@ -245,9 +256,9 @@ impl Task for SceneTask {
         }
     }
 
-    fn baselines(&self, scene: &Scene, layout: &Layout) -> [Beliefs; 2] {
+    fn baselines(&self, scene: &Scene, layout: &Layout) -> Vec<Beliefs> {
         let classes = self.rows.classes(scene, layout);
-        [None, Some(&classes[..])].map(|classes| self.counts.beliefs(&self.rows, layout, classes))
+        [None, Some(&classes[..])].map(|classes| self.counts.beliefs(&self.rows, layout, classes)).into()
     }
 
     fn tally<'a>(&'a self, program: &'a Program) -> impl Tally<Scene> + 'a {

@@ -9,9 +9,9 @@ use features::Feature;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::model::{Answer, Conclusion};
-use super::task::{Tally, Task};
+use super::task::Task;
 use super::training::model_span;
+use super::view::{Tally, View};
 use crate::base::diagnostic::{Code, Diagnostic, Result, listed};
 use crate::base::progress::Progress;
 use crate::data::table::{self, Format, Header, Row};
@@ -21,7 +21,7 @@ use crate::dataset::{Data, Dataset, row_labels};
 use crate::engine::Beliefs;
 use crate::ground::Label;
 use crate::ground::Layout;
-use crate::lang::program::{PredictId, Program};
+use crate::lang::program::Program;
 use crate::lang::settings::MlpModel;
 use crate::nn::{Architecture, Device, Inputs, Sample};
 use crate::project::Project;
@@ -34,13 +34,6 @@ pub struct TableTask {
     features: Vec<Feature>,
     /// The logits of the baselines: each value by its frequency, and the commonest whole row of labels.
     baselines: [Vec<f32>; 2],
-}
-
-#[derive(Serialize)]
-struct RowPrediction<'a> {
-    example: serde_json::Value,
-    terms: IndexMap<String, Answer<'a>>,
-    exact: bool,
 }
 
 /// The number of logits of each `predict`.
@@ -64,13 +57,17 @@ fn logits<'a>(layout: &Layout, labels: impl Iterator<Item = &'a Label>) -> Vec<f
     logits.collect()
 }
 
+impl TableTask {
+    /// With no inputs, for showing another model's answers.
+    pub fn without_model(header: Header) -> Self {
+        Self { header, features: Vec::new(), baselines: Default::default() }
+    }
+}
+
 impl Task for TableTask {
-    type Example = Row;
     type Vocabulary = Arc<Header>;
 
     const KIND: &str = "table";
-    const NOUN: &str = "row";
-    const IS_NUMBERED: bool = true;
 
     fn dataset(data: &Data) -> Option<&Dataset<Row, Arc<Header>>> {
         if let Data::Table(data) = data { Some(data) } else { None }
@@ -154,23 +151,6 @@ impl Task for TableTask {
         Ok(rows)
     }
 
-    fn check_labels(program: &Program, rows: &[Row]) -> Result<()> {
-        row_labels::validate(program, rows)
-    }
-
-    fn check(&self, program: &Program, row: &Row) -> Result<()> {
-        let cells = program.rules.iter().flat_map(|rule| &rule.cells).copied();
-        self.features.iter().map(|feature| ColumnId(feature.column)).chain(cells).try_for_each(|it| row.check(it))
-    }
-
-    fn name(row: &Row) -> serde_json::Value {
-        row.written_id().map_or(row.number.into(), Into::into)
-    }
-
-    fn saved_name(row: &Row) -> String {
-        format!("row {}", row.number)
-    }
-
     fn words(&self) -> Option<&[String]> {
         None
     }
@@ -206,41 +186,48 @@ impl Task for TableTask {
         row_labels::is_labelled(program, row)
     }
 
-    fn labels(program: &Program, row: &Row, layout: &Layout) -> Vec<Label> {
-        row_labels::labels(program, row, layout).expect("labels are checked before they are used")
-    }
-
     fn validation_scores(_: &Program, _: &Row, sample: &Sample, probabilities: &[f64]) -> Vec<f64> {
         metrics::brier_score(&sample.entry.layout, &sample.labels, probabilities).into_iter().collect()
+    }
+}
+
+impl View for TableTask {
+    type Example = Row;
+
+    const NOUN: &str = "row";
+
+    const IS_NUMBERED: bool = true;
+
+    fn check_labels(program: &Program, rows: &[Row]) -> Result<()> {
+        row_labels::validate(program, rows)
+    }
+
+    fn check(&self, program: &Program, row: &Row) -> Result<()> {
+        let cells = program.rules.iter().flat_map(|rule| &rule.cells).copied();
+        self.features.iter().map(|feature| ColumnId(feature.column)).chain(cells).try_for_each(|it| row.check(it))
+    }
+
+    fn name(row: &Row) -> serde_json::Value {
+        row.written_id().map_or(row.number.into(), Into::into)
+    }
+
+    fn saved_name(row: &Row) -> String {
+        format!("row {}", row.number)
+    }
+
+    fn labels(program: &Program, row: &Row, layout: &Layout) -> Result<Vec<Label>> {
+        row_labels::labels(program, row, layout)
     }
 
     fn baseline_names(&self) -> &'static [&'static str] {
         &["constant", "commonest_row"]
     }
 
-    fn baselines(&self, _: &Row, layout: &Layout) -> [Beliefs; 2] {
-        self.baselines.each_ref().map(|logits| Beliefs::from_flat(layout, logits))
+    fn baselines(&self, _: &Row, layout: &Layout) -> Vec<Beliefs> {
+        self.baselines.each_ref().map(|logits| Beliefs::from_flat(layout, logits)).into()
     }
 
     fn tally<'a>(&'a self, _: &'a Program) -> impl Tally<Row> + 'a {
         metrics::RowTally::default()
-    }
-
-    fn term_name(&self, program: &Program, outcome: &Conclusion<Row>, predict: PredictId, row: usize) -> String {
-        program.term_name(predict, &outcome.grounding.layout.arguments(predict, row))
-    }
-
-    fn predictions<'a>(
-        &'a self,
-        program: &'a Program,
-        outcome: &Conclusion<'a, Row>,
-        top: usize,
-    ) -> Vec<impl Serialize + 'a> {
-        let terms =
-            program.predict_ids().flat_map(|id| (0..outcome.grounding.layout.block(id).rows).map(move |row| (id, row)));
-        let terms = terms
-            .map(|(id, row)| (self.term_name(program, outcome, id, row), outcome.answer(program, id, row, top)))
-            .collect();
-        vec![RowPrediction { example: Self::name(outcome.example), terms, exact: outcome.posterior.is_exact }]
     }
 }

@@ -1,0 +1,130 @@
+//! Python's scenes and dicts, copied so that they can be grounded without the GIL.
+
+use numpy::{PyReadonlyArray1, PyReadonlyArray2};
+use pyo3::exceptions::PyTypeError;
+use pyo3::prelude::*;
+use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
+use serde_json::Value;
+
+use crate::base::diagnostic::Result;
+use crate::data::{ColumnKind, SortId};
+use crate::engine::library::{Cell, Example, Object, Rules};
+use crate::lang::program::Program;
+
+/// Far deeper than any record, and it stops a list that holds itself.
+const MAX_NESTING: usize = 64;
+
+pub enum Given {
+    Scene(Vec<Object>, Option<Vec<[u32; 2]>>),
+    Row(Vec<(String, Cell)>),
+    Record(Value),
+}
+
+/// `lensr.Scene`, which has checked its own shapes.
+#[derive(FromPyObject)]
+struct Scene<'py> {
+    classes: Vec<Bound<'py, PyAny>>,
+    boxes: PyReadonlyArray2<'py, f64>,
+    pairs: Option<PyReadonlyArray2<'py, u32>>,
+    scores: Option<PyReadonlyArray1<'py, f64>>,
+}
+
+impl Given {
+    pub fn new(program: &Program, number: usize, example: &Bound<PyAny>) -> PyResult<Self> {
+        match example.cast::<PyDict>() {
+            Ok(keys) if program.is_about_records() => record(program, number, keys).map(Self::Record),
+            Ok(row) => {
+                let cells = row.iter().map(|(name, value)| Ok((name.extract()?, cell(number, &value)?)));
+                cells.collect::<PyResult<_>>().map(Self::Row)
+            }
+            Err(_) => Self::scene(number, example.extract()?),
+        }
+    }
+
+    fn scene(number: usize, Scene { classes, boxes, pairs, scores }: Scene) -> PyResult<Self> {
+        let scores = scores.as_ref().map(|scores| scores.as_slice()).transpose()?.unwrap_or_default();
+        let object = |(at, (class, &edges))| {
+            Ok(Object { class: cell(number, class)?, edges, score: *scores.get::<usize>(at).unwrap_or(&1.0) })
+        };
+        let objects = classes.iter().zip(boxes.as_slice()?.as_chunks().0).enumerate().map(object);
+        let pairs = pairs.as_ref().map(|pairs| pairs.as_slice()).transpose()?;
+        Ok(Self::Scene(objects.collect::<PyResult<_>>()?, pairs.map(|ends| ends.as_chunks().0.to_vec())))
+    }
+
+    pub fn ground(&self, rules: &Rules, number: usize, counts: &[(SortId, usize)]) -> Result<Example> {
+        match self {
+            Self::Scene(objects, pairs) => rules.numbered_scene(number, objects, pairs.as_deref()),
+            Self::Row(cells) => rules
+                .numbered_row(number, &cells.iter().map(|(name, cell)| (&**name, cell.clone())).collect::<Vec<_>>()),
+            Self::Record(record) => rules.numbered_record(number, record, counts),
+        }
+    }
+}
+
+fn cell(number: usize, value: &Bound<PyAny>) -> PyResult<Cell> {
+    match value.cast::<PyString>() {
+        Ok(name) => Ok(Cell::Name(name.to_cow()?.into_owned())),
+        Err(_) if value.is_none() => Ok(Cell::Number(f64::NAN)),
+        Err(_) => value.extract().map(Cell::Number).map_err(|_: PyErr| unexpected(number, value)),
+    }
+}
+
+/// The dict may also hold what only the model reads, such as pictures, so only what is declared is copied.
+fn record(program: &Program, number: usize, keys: &Bound<PyDict>) -> PyResult<Value> {
+    let mut record = serde_json::Map::new();
+    for (key, value) in keys {
+        let Ok(key) = key.extract::<String>() else { continue };
+        let column = program.columns.iter().find(|column| column.name == key);
+        let is_declared = matches!(&*key, "id" | "scores")
+            || program.predicts.iter().any(|predict| predict.name == key)
+            || program.sorts.iter().any(|sort| sort.name == key);
+        let value = match column {
+            Some(column) if matches!(column.kind, ColumnKind::Image | ColumnKind::Vector) => {
+                outline(&value, column.arguments.len())
+            }
+            None if !is_declared => Value::Null,
+            _ => json(number, &value, 0)?,
+        };
+        record.insert(key, value);
+    }
+    Ok(record.into())
+}
+
+/// The outer `depth` levels of lists, with a stand-in for each cell that is not empty.
+fn outline(value: &Bound<PyAny>, depth: usize) -> Value {
+    match value.try_iter() {
+        Ok(items) if depth > 0 => items.flatten().map(|item| outline(&item, depth - 1)).collect(),
+        _ if value.is_none() => Value::Null,
+        _ => 0.into(),
+    }
+}
+
+fn json(number: usize, value: &Bound<PyAny>, depth: usize) -> PyResult<Value> {
+    let inner = |item: Bound<PyAny>| json(number, &item, depth + 1);
+    Ok(if depth > MAX_NESTING {
+        return Err(PyTypeError::new_err(format!("example {number}: a value is nested too deeply")));
+    } else if let Ok(float) = value.cast::<PyFloat>() {
+        // NaN becomes `null`, which is an empty cell.
+        if float.value().is_infinite() { float.value().to_string().into() } else { float.value().into() }
+    } else if let Ok(flag) = value.cast::<PyBool>() {
+        flag.is_true().into()
+    } else if value.is_instance_of::<PyInt>() {
+        value.extract::<i64>().map(Value::from).or_else(|_| value.extract::<f64>().map(Value::from))?
+    } else if let Ok(text) = value.cast::<PyString>() {
+        text.to_cow()?.into()
+    } else if value.is_none() {
+        Value::Null
+    } else if value.is_instance_of::<PyList>() || value.is_instance_of::<PyTuple>() {
+        value.try_iter()?.map(|item| inner(item?)).collect::<PyResult<_>>()?
+    } else if let Ok(keys) = value.cast::<PyDict>() {
+        keys.iter().map(|(key, item)| Ok((key.to_string(), inner(item)?))).collect::<PyResult<_>>()?
+    } else if value.hasattr("tolist")? {
+        inner(value.call_method0("tolist")?)?
+    } else {
+        value.try_iter().map_err(|_| unexpected(number, value))?.map(|item| inner(item?)).collect::<PyResult<_>>()?
+    })
+}
+
+fn unexpected(number: usize, value: &Bound<PyAny>) -> PyErr {
+    PyTypeError::new_err(format!("example {number}: expected a name or a number, but got {value:?}"))
+}
