@@ -12,6 +12,7 @@ mod layering;
 mod mining;
 mod oracle;
 mod readers;
+mod records;
 mod semantics;
 mod support;
 mod tables;

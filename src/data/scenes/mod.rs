@@ -20,7 +20,7 @@ use names::Names;
 use rustc_hash::FxBuildHasher;
 use serde::{Deserialize, Serialize};
 
-use super::{Column, ColumnId, ColumnKind, Example, Labels, Naming, Schema, Sort, SortId, Values};
+use super::{Column, ColumnId, ColumnKind, EDGES, Example, Labels, Naming, Schema, Sort, SortId, Values};
 use crate::base::diagnostic::{Diagnostic, Error, Result, Severity};
 use crate::base::source::open_text;
 
@@ -30,7 +30,6 @@ pub const PREDICATE: SortId = SortId(2);
 
 const CLASS_COLUMN: ColumnId = ColumnId(0);
 pub const PRESENT: ColumnId = ColumnId(1);
-const EDGES: [&str; 4] = ["left", "top", "right", "bottom"];
 
 /// The class of an object that has none, which only a program that predicts classes can take.
 pub const NO_CLASS: u32 = u32::MAX;

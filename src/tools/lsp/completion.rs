@@ -7,13 +7,15 @@ use lsp_types::{
 use super::cursor::{Cursor, Role};
 use super::{positions, symbols};
 use crate::base::source::{STANDARD_LIBRARY, Span};
-use crate::data::Naming;
+use crate::data::{EDGES, Naming};
+use crate::lang::syntax::ast::{Given, GivenKind};
 use crate::lang::syntax::{DECLARATIONS, code, declaration_of, spell_label};
 use crate::lang::{Modules, standard_module};
 
-const KEYWORDS: [&str; 18] = [
-    "forall", "exists", "count", "not", "and", "or", "is", "in", "true", "false", "min", "max", "abs", "weight",
-    "one of", "any of", "bool", "for",
+const KEYWORDS: [&str; 28] = [
+    "forall", "exists", "count", "not", "and", "or", "is", "in", "true", "false", "min", "max", "abs", "missing",
+    "weight", "one of", "any of", "bool", "for", "where", "in order", "number", "date", "category", "text", "image",
+    "vector", "box",
 ];
 
 /// A corpus has tens of thousands of words. The editor asks again as more is typed.
@@ -31,10 +33,14 @@ impl Offer {
         Self { name: name.to_owned(), kind, detail: detail.to_owned(), declaration: None }
     }
 
+    fn given(given: &Given, kind: Kind) -> Self {
+        Self { kind, ..Self::declared(&given.name.text, &given.name.span) }
+    }
+
     fn declared(name: &str, span: &Span) -> Self {
         let declaration = declaration_of(span);
         let keyword = declaration.text().split_whitespace().next().unwrap_or_default();
-        let kind = if matches!(keyword, "set" | "sort") { Kind::ENUM } else { Kind::FUNCTION };
+        let kind = if matches!(keyword, "set" | "sort" | "entity") { Kind::ENUM } else { Kind::FUNCTION };
         Self { declaration: Some(span.clone()), ..Self::new(name, kind, keyword) }
     }
 }
@@ -79,7 +85,7 @@ fn offers(cursor: &Cursor) -> Vec<Offer> {
         Role::Plain if line.is_empty() && matches!(previous, None | Some(';' | '}')) => keywords(&DECLARATIONS),
         // The colon that ends a quantifier is no request to complete.
         Role::Plain if before.ends_with(':') && cursor.typed().is_empty() => Vec::new(),
-        Role::Field => columns(cursor, Naming::Field, Kind::FIELD),
+        Role::Field => columns(cursor, Naming::Field, Kind::FIELD).into_iter().chain(given_fields(cursor)).collect(),
         Role::Qualified(_) => declared(cursor),
         Role::Backquoted => labels(cursor),
         Role::Plain => {
@@ -87,7 +93,8 @@ fn offers(cursor: &Cursor) -> Vec<Offer> {
             let schema = &cursor.draft.schema;
             let sorts =
                 schema.sorts[..schema.named_sorts].iter().map(|sort| Offer::new(&sort.name, Kind::ENUM, "sort"));
-            let built_in = columns(cursor, Naming::Exact, Kind::FUNCTION);
+            let mut built_in = columns(cursor, Naming::Exact, Kind::FUNCTION);
+            built_in.extend(cursor.order_built_ins().map(|(name, meaning)| Offer::new(name, Kind::FUNCTION, meaning)));
             let lists =
                 [locals.collect(), declared(cursor), sorts.collect(), built_in, keywords(&KEYWORDS), labels(cursor)];
             lists.into_iter().flatten().collect()
@@ -125,11 +132,21 @@ fn columns(cursor: &Cursor, naming: Naming, kind: Kind) -> Vec<Offer> {
     columns.map(|column| Offer::new(&column.name, kind, &symbols::describe_column(schema, column))).collect()
 }
 
+/// Each `given` of one argument, and the edges of a box.
+fn given_fields(cursor: &Cursor) -> impl Iterator<Item = Offer> {
+    let has_box = cursor.givens().any(|given| matches!(given.kind, GivenKind::Box));
+    let edges =
+        EDGES.into_iter().filter(move |_| has_box).map(|edge| Offer::new(edge, Kind::FIELD, "an edge of a box"));
+    edges
+        .chain(cursor.givens().filter(|given| given.arguments.len() == 1).map(|given| Offer::given(given, Kind::FIELD)))
+}
+
 /// All that backquotes can hold.
 fn labels(cursor: &Cursor) -> Vec<Offer> {
     let declared = cursor.declared_values().map(|(owner, value)| (&value.text, &owner.text));
     let labels = cursor.labels().flat_map(|(sort, names)| names.iter().map(move |name| (name, &sort.name)));
     let values: indexmap::IndexSet<_> = declared.chain(labels).collect();
     let values = values.into_iter().map(|(name, sort)| Offer::new(name, Kind::VALUE, sort));
-    columns(cursor, Naming::Label, Kind::PROPERTY).into_iter().chain(values).collect()
+    let givens = cursor.givens().map(|given| Offer::given(given, Kind::PROPERTY));
+    columns(cursor, Naming::Label, Kind::PROPERTY).into_iter().chain(givens).chain(values).collect()
 }

@@ -6,7 +6,7 @@ use crate::base::source::{Source, Span};
 use crate::data::Sort;
 use crate::data::text::WORD;
 use crate::dataset::Data;
-use crate::lang::syntax::ast::{Declaration, Expr, ExprKind, Name, PredictKind};
+use crate::lang::syntax::ast::{Declaration, Expr, ExprKind, Given, GivenKind, Name, PredictKind};
 use crate::lang::syntax::code;
 use crate::project::Draft;
 
@@ -82,9 +82,12 @@ impl<'a> Cursor<'a> {
     /// The parameters and variables in scope, innermost last.
     pub fn locals(&self) -> Vec<&'a Name> {
         let enclosing = |(_, declaration): (_, &'a Declaration)| {
-            let (name, parameters, body) = match declaration {
-                Declaration::Rule(rule) => (&rule.name, &[][..], &rule.body),
-                Declaration::Definition(it) => (&it.name, &it.parameters[..], &it.body),
+            let (name, parameters, body): (_, Vec<_>, _) = match declaration {
+                Declaration::Rule(rule) => (&rule.name, Vec::new(), &rule.body),
+                Declaration::Definition(it) => (&it.name, it.parameters.iter().collect(), &it.body),
+                Declaration::Predict(it) => {
+                    (&it.name, it.arguments.iter().flat_map(|it| &it.name).collect(), it.condition.as_ref()?)
+                }
                 _ => return None,
             };
             self.covers(&name.span.to(&body.span)).then_some((parameters, body))
@@ -93,7 +96,7 @@ impl<'a> Cursor<'a> {
         let inward = |expr: &&'a Expr| expr.children().into_iter().find(|child| self.covers(&child.span));
         let binders = std::iter::successors(Some(body), inward).filter_map(Expr::quantified).flat_map(|it| &it.binders);
         let variables = binders.map(|binder| &binder.name).filter(|name| name.span.range.start <= self.offset);
-        parameters.iter().chain(variables).collect()
+        parameters.into_iter().chain(variables).collect()
     }
 
     /// Each sort of the data with its labels. Of text, those are the corpus's words and not the program's own.
@@ -106,10 +109,34 @@ impl<'a> Cursor<'a> {
         })
     }
 
-    /// Each value that a `sort` or a `predict` lists, after the name of that declaration.
+    /// The evidence of records. That of a table is in its schema.
+    pub fn givens(&self) -> impl Iterator<Item = &'a Given> {
+        let draft = self.draft;
+        draft.modules.givens().map(|(_, given)| given).filter(|_| draft.schema.columns.is_empty())
+    }
+
+    /// The built-ins of entities in order, if there are any, with what each means.
+    pub fn order_built_ins(&self) -> impl Iterator<Item = (&'static str, &'static str)> {
+        let is_ordered =
+            self.draft.modules.declarations().any(|(_, it)| matches!(it, Declaration::Entity(it) if it.is_ordered));
+        let built_ins = [
+            ("first", "whether an entity is the first in its order"),
+            ("last", "whether an entity is the last in its order"),
+            ("index", "the place of an entity in its order, from 0"),
+        ];
+        built_ins.into_iter().filter(move |_| is_ordered)
+    }
+
+    /// Each value that a `sort`, a `given` or a `predict` lists, after the name of that declaration.
     pub fn declared_values(&self) -> impl Iterator<Item = (&'a Name, &'a Name)> {
         let lists = self.draft.modules.declarations().filter_map(|(_, declaration)| match declaration {
             Declaration::Sort(sort) => Some((&sort.name, &sort.members)),
+            Declaration::Given(it)
+                if let GivenKind::OneOf(values) | GivenKind::AnyOf(values) = &it.kind
+                    && self.draft.schema.columns.is_empty() =>
+            {
+                Some((&it.name, values))
+            }
             Declaration::Predict(it) if let PredictKind::OneOf(values) | PredictKind::AnyOf(values) = &it.outcome => {
                 Some((&it.name, values))
             }

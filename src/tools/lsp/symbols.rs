@@ -22,6 +22,7 @@ pub fn hover(cursor: &Cursor) -> Option<Hover> {
         Some(only) => vec![only],
         None => (declared(cursor).as_ref().map(quote).into_iter())
             .chain(columns(cursor))
+            .chain(built_in(cursor))
             .chain(values(cursor).map(|(owner, value)| format!("{}: a value of `{}`", code(&value.text), owner.text)))
             .chain(labels(cursor))
             .collect(),
@@ -49,7 +50,16 @@ fn declared(cursor: &Cursor) -> Option<Span> {
     let names = cursor.draft.modules.names_in_scope(&cursor.word.source);
     let find = |wanted: &str| names.iter().find(|(name, _)| name == wanted).map(|&(_, span)| span.clone());
     // In `use std::spatial::touches;` the name is qualified, but the module is not in scope.
-    matches!(cursor.role, Role::Plain | Role::Qualified(_)).then(|| find(&written).or_else(|| find(cursor.name())))?
+    let item =
+        matches!(cursor.role, Role::Plain | Role::Qualified(_)).then(|| find(&written).or_else(|| find(cursor.name())));
+    let given = || cursor.givens().find(|given| cursor.role != Role::Prose && given.name.text == cursor.name());
+    item.flatten().or_else(|| Some(given()?.name.span.clone()))
+}
+
+fn built_in(cursor: &Cursor) -> Option<String> {
+    let (name, meaning) =
+        cursor.order_built_ins().find(|&(name, _)| cursor.role == Role::Plain && name == cursor.name())?;
+    declared(cursor).is_none().then(|| format!("`{name}`: {meaning}"))
 }
 
 fn values<'a>(cursor: &Cursor<'a>) -> impl Iterator<Item = (&'a Name, &'a Name)> {
@@ -74,7 +84,7 @@ fn rule(cursor: &Cursor) -> Option<String> {
 /// Its sort is known in a rule of a program without errors.
 fn variable(cursor: &Cursor, name: &Name) -> String {
     let sort = cursor.draft.program.as_ref().and_then(|program| {
-        let rule = program.rules.iter().find(|rule| cursor.covers(&rule.source))?;
+        let rule = program.rules.iter().chain(program.conditions()).find(|rule| cursor.covers(&rule.source))?;
         let mut quantifiers = rule.quantifiers();
         quantifiers.retain(|(it, ..)| {
             cursor.covers(&it.span.to(&rule.source)) && it.span.source.name == name.span.source.name

@@ -110,8 +110,12 @@ impl Client {
 
     /// After typing `more` at the end of the usual rules.
     fn completions(&mut self, more: &str) -> Vec<String> {
-        self.edit(MAIN, &format!("{RULES}{}", more.replace('|', "")));
-        let list = self.ask("completion", MAIN, &format!("x.left;\n{more}"));
+        self.completions_after(RULES, more)
+    }
+
+    fn completions_after(&mut self, rules: &str, more: &str) -> Vec<String> {
+        self.edit(MAIN, &format!("{rules}{}", more.replace('|', "")));
+        let list = self.ask("completion", MAIN, &format!("{rules}{more}"));
         list["items"]
             .as_array()
             .unwrap()
@@ -189,6 +193,37 @@ fn completion_suits_the_place() {
     assert_eq!(client.completions("use std::scene::{converse, sym|"), ["symmetric", "asymmetric"]);
     assert_eq!(client.completions("ru|"), ["rule"]);
     assert!(client.completions("// we|").is_empty() && client.completions("rule r: forall a:|").is_empty());
+}
+
+#[test]
+fn the_declarations_of_records_are_completed_and_explained() {
+    let rules = "entity Token in order;
+// As it was typed.
+given shape(Token): one of { upper, lower };
+given frame(Token): box;
+predict joins(left: Token, next: Token) where next == left + 1: bool;
+rule r: forall s, t: shape(t) is upper and not first(s) -> not joins(s, t);
+";
+    let mut client = Client::start(Folder::with(&[]), &[]);
+    assert_eq!(codes(&client.edit(MAIN, rules)), "");
+    for (place, meaning) in [
+        ("sha|pe(t)", "// As it was typed.\ngiven shape(Token)"),
+        ("left: Tok|en", "entity Token in order;"),
+        ("is up|per", "a value of `shape`"),
+        ("fir|st(s)", "the first in its order"),
+        ("where ne|xt", "a variable of sort `Token`"),
+    ] {
+        assert_mentions(&client.hover(MAIN, place), &[meaning]);
+    }
+    for (typed, offers) in [
+        ("enti|", &["entity"][..]),
+        ("rule q: forall t: sha|", &["shape"]),
+        ("rule q: forall t: las|", &["last"]),
+        ("rule q: forall t: t.|", &["left", "top", "right", "bottom", "shape", "frame"]),
+        ("predict p(token: Token) where toke|: bool;", &["token", "Token"]),
+    ] {
+        assert_eq!(client.completions_after(rules, typed), offers);
+    }
 }
 
 #[test]

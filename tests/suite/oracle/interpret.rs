@@ -38,7 +38,7 @@ impl Truth {
     }
 
     /// What a binding counts as for the quantifier whose variables start at `first`.
-    fn settled(self, first: usize, unknown_counts_as: bool) -> Self {
+    pub fn settled(self, first: usize, unknown_counts_as: bool) -> Self {
         let Truth::Unknown(owners) = self else { return self };
         let outer = owners & (SHARED | ((1 << first) - 1));
         match outer {

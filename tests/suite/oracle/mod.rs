@@ -3,6 +3,7 @@
 mod empty_cells;
 mod generate;
 mod interpret;
+mod records;
 
 use std::sync::Arc;
 
