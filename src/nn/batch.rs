@@ -7,6 +7,7 @@ use burn::tensor::Tensor;
 use burn::tensor::activation::log_softmax;
 
 use super::layers::{matrix, numbers};
+use super::sparse::Rows;
 use crate::engine::{Beliefs, Entry};
 use crate::ground::Block;
 use crate::ground::Label;
@@ -50,13 +51,6 @@ pub struct Batch<'a> {
     pub value_count: usize,
 }
 
-/// The distinct classes at one end of a batch's pairs.
-pub struct PresentClasses {
-    pub classes: Vec<usize>,
-    /// For each row, the place of its class among those.
-    pub places: Vec<usize>,
-}
-
 impl<'a> Batch<'a> {
     /// There must be at least one sample.
     pub fn new(samples: Vec<&'a Sample>) -> Self {
@@ -81,7 +75,7 @@ impl<'a> Batch<'a> {
     }
 
     /// The rows that give the logits of `head`.
-    pub fn rows_of(&self, head: usize) -> impl Iterator<Item = usize> {
+    fn rows_of(&self, head: usize) -> impl Iterator<Item = usize> {
         let ranges = end_to_end(0, self.samples.iter().map(|sample| sample.inputs.rows));
         let own = move |(sample, rows): (&&Sample, Range<usize>)| {
             sample.inputs.rows_of(head).map(move |row| rows.start + row)
@@ -89,11 +83,15 @@ impl<'a> Batch<'a> {
         self.samples.iter().zip(ranges).flat_map(own)
     }
 
-    pub fn present_classes(&self, end: usize) -> PresentClasses {
-        let mut classes = indexmap::IndexSet::<usize, rustc_hash::FxBuildHasher>::default();
-        let pairs = self.samples.iter().flat_map(|sample| &sample.inputs.classes);
-        let places = pairs.map(|pair| classes.insert_full(pair[end] as usize).0).collect();
-        PresentClasses { classes: classes.into_iter().collect(), places }
+    /// A tensor for each of [`heads`](Self::heads), from one that has every row and the columns of all heads.
+    pub fn split_heads(&self, logits: Tensor<2>, widths: &[usize]) -> Vec<Tensor<2>> {
+        if self.samples.iter().all(|sample| sample.inputs.rows_by_head.is_empty()) {
+            return if widths.len() == 1 { vec![logits] } else { logits.split_with_sizes(widths.to_vec(), 1) };
+        }
+        let columns = end_to_end(0, widths.iter().copied());
+        let own =
+            |head| Rows::gather(self.rows_of(head)).times(logits.clone()).narrow(1, columns[head].start, widths[head]);
+        self.heads().map(own).collect()
     }
 
     /// The blocks of any one example, which say what each `predict` is like.

@@ -6,7 +6,7 @@ use super::batch::{Batch, Sample};
 use super::circuits::Circuits;
 use super::embedder::Embedder;
 use super::layers::{matrix, numbers};
-use super::mlp::Mlp;
+use super::target::TargetModel;
 use crate::engine::Beliefs;
 use crate::engine::losses::Embedding;
 
@@ -57,23 +57,26 @@ impl LogicLoss<'_> {
     }
 
     /// What a training step on `samples` would minimise, without dropout.
-    pub fn value(&self, logic_weight: f64, mlp: &Mlp, samples: &[&Sample]) -> f32 {
-        self.without_dropout(logic_weight, mlp, samples).map_or(0.0, Tensor::into_scalar)
+    pub fn value(&self, logic_weight: f64, model: &dyn TargetModel, samples: &[&Sample]) -> f32 {
+        self.without_dropout(logic_weight, model, samples).map_or(0.0, Tensor::into_scalar)
     }
 
     /// The gradient of [`value`](Self::value) by each of the network's named weights.
-    pub fn gradients(&self, logic_weight: f64, mlp: &Mlp, samples: &[&Sample]) -> Vec<(String, Vec<f32>)> {
-        let mut mlp = mlp.clone();
-        let Some(all) = self.without_dropout(logic_weight, &mlp, samples).map(|loss| loss.backward()) else {
+    pub fn gradients(
+        &self,
+        logic_weight: f64,
+        model: &dyn TargetModel,
+        samples: &[&Sample],
+    ) -> Vec<(String, Vec<f32>)> {
+        let Some(all) = self.without_dropout(logic_weight, model, samples).map(|loss| loss.backward()) else {
             return Vec::new();
         };
-        let named = mlp.network.named_weights().into_iter();
-        named.filter_map(|(name, weights)| Some((name, numbers(weights.val().grad(&all)?)))).collect()
+        model.tensors().into_iter().filter_map(|(name, tensor)| Some((name, numbers(tensor.grad(&all)?)))).collect()
     }
 
-    fn without_dropout(&self, logic_weight: f64, mlp: &Mlp, samples: &[&Sample]) -> Option<Tensor<1>> {
+    fn without_dropout(&self, logic_weight: f64, model: &dyn TargetModel, samples: &[&Sample]) -> Option<Tensor<1>> {
         let batch = Batch::new(samples.to_vec());
-        self.total(logic_weight, &[], &batch, &mlp.logits(&batch, None, None))
+        self.total(logic_weight, &[], &batch, &model.logits(&batch))
     }
 }
 

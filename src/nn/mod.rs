@@ -3,11 +3,9 @@
 mod batch;
 mod circuits;
 mod device;
-mod dropout;
 pub mod embedder;
 pub mod entail;
 mod external_gradient;
-mod features;
 #[cfg(feature = "kernels")]
 mod full_precision;
 mod fused;
@@ -19,12 +17,12 @@ mod learner;
 mod library;
 mod loss;
 mod mlp;
-mod mlp_file;
 mod optimiser;
 mod resnet;
 mod rule_weights;
 mod sparse;
 mod spinning;
+mod target;
 mod train;
 
 pub use batch::{Inputs, Sample};
@@ -33,7 +31,8 @@ pub use circuits::Circuits;
 pub use device::{Device, DeviceChoice};
 pub use layers::VectorTable;
 pub use loss::LogicLoss;
-pub use mlp::{Architecture, Mlp};
+pub use mlp::{Architecture, DropoutShares};
 pub use resnet::ResNet;
 pub use rule_weights::Evidence;
+pub use target::TargetModel;
 pub use train::{Epoch, LoopState, Saver, Snapshot, Trained, Trainer};

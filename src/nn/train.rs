@@ -4,18 +4,17 @@ use rand::seq::SliceRandom;
 use serde::{Deserialize, Serialize};
 
 use super::batch::{Batch, Sample};
-use super::dropout::Dropout;
 use super::host_loss::BatchLoss;
-use super::learner::{Learner, Step, learner};
+use super::learner::{Learner, Step};
 use super::loss::LogicLoss;
-use super::mlp::Mlp;
 use super::optimiser::Schedule;
 use super::rule_weights::{Evidence, WeightLearner};
 use super::spinning::Spinner;
+use super::target::TargetModel;
 use crate::base::diagnostic::{Code, Diagnostic, Place, Result};
 use crate::base::progress::Progress;
 use crate::base::random::{Rng, Stream};
-use crate::lang::settings::{MlpSettings, TrainSettings};
+use crate::lang::settings::TrainSettings;
 
 /// However rare labels are, each step sees this many labelled examples.
 const FEWEST_LABELLED: usize = 4;
@@ -26,19 +25,18 @@ const FEWEST_STEPS_FOR_DECAY: usize = 100;
 
 pub struct Trainer<'a> {
     pub settings: &'a TrainSettings,
-    pub model: &'a MlpSettings,
     pub logic: &'a LogicLoss<'a>,
     /// What to learn the rules' weights from, and their first values, if they are to be learned.
     pub learning: Option<(&'a Evidence, Vec<f64>)>,
     pub labelled: &'a [&'a Sample],
     pub unlabelled: &'a [&'a Sample],
     /// A score for each validation label, where higher is better. May be empty.
-    pub validate: &'a dyn Fn(&Mlp, &[f64]) -> Vec<f64>,
+    pub validate: &'a dyn Fn(&dyn TargetModel, &[f64]) -> Vec<f64>,
     pub progress: &'a dyn Progress,
 }
 
 pub struct Trained {
-    pub mlp: Mlp,
+    pub model: Box<dyn TargetModel>,
     /// The learned weight of each rule, or nothing if weights were not learned.
     pub weights: Vec<f64>,
     /// Counting from 1.
@@ -86,7 +84,13 @@ pub type Saver<'a> = &'a mut dyn FnMut(&mut dyn FnMut() -> Snapshot) -> Result<(
 impl Trainer<'_> {
     /// An epoch is one pass over all examples. The steps and their labelled examples are the same
     /// for every logic loss, so that runs differ by the loss alone.
-    pub fn train(&self, mlp: Mlp, epochs: usize, resumed: Option<Snapshot>, save: Saver) -> Result<Trained> {
+    pub fn train(
+        &self,
+        model: Box<dyn TargetModel>,
+        epochs: usize,
+        resumed: Option<Snapshot>,
+        save: Saver,
+    ) -> Result<Trained> {
         let Self { settings, labelled, unlabelled, progress, .. } = *self;
         let steps = (labelled.len() + unlabelled.len()).div_ceil(settings.batch).max(FEWEST_STEPS_AN_EPOCH);
         let logic_weight = settings.logic_weight(labelled.iter().map(|sample| sample.labels.len()).sum());
@@ -95,11 +99,10 @@ impl Trainer<'_> {
         let mut labelled = Cycle::new(labelled, wanted, Stream::Labelled.rng(settings.seed));
         let wanted = if matches!(self.logic, LogicLoss::None) { 0 } else { share(unlabelled.len()) };
         let mut unlabelled = Cycle::new(unlabelled, wanted, Stream::Unlabelled.rng(settings.seed));
-        let dropout = Dropout::new(self.model, &mlp.architecture, settings.seed);
         // Decay is set per epoch, so that more data, which needs less of it, gets less at each step.
         let weight_decay = settings.weight_decay / (settings.rate * steps.max(FEWEST_STEPS_FOR_DECAY) as f64);
         let schedule = Schedule { peak_rate: settings.rate, weight_decay, steps: steps * epochs };
-        let (mut learner, mut kept, mut loop_state) = self.start(mlp, resumed)?;
+        let (mut learner, mut kept, mut loop_state) = self.start(model, resumed)?;
 
         let spinner = Spinner::default();
         progress.begin("training the model", schedule.steps);
@@ -112,12 +115,11 @@ impl Trainer<'_> {
             spinner.prod();
             let batch = &Batch::new(samples.concat());
             if batch.rows() > 0 {
-                let masks = &dropout.masks(step, batch);
                 let weights = loop_state.weights.current();
                 let loss = &BatchLoss::new(self.logic, logic_weight, &weights, batch);
                 let beliefs = learner.step(Step {
+                    number: step,
                     batch,
-                    masks,
                     loss,
                     update: schedule.update(step),
                     wants_beliefs: self.learning.is_some(),
@@ -129,7 +131,7 @@ impl Trainer<'_> {
             loop_state.step += 1;
             if loop_state.step % steps == 0 {
                 loop_state.loss += learner.take_loss();
-                kept = self.end_epoch(&mut loop_state, steps, learner.mlp())?.unwrap_or(kept);
+                kept = self.end_epoch(&mut loop_state, steps, learner.model())?.unwrap_or(kept);
             }
             save(&mut || {
                 loop_state.loss += learner.take_loss();
@@ -137,7 +139,7 @@ impl Trainer<'_> {
             })?;
         }
         Ok(Trained {
-            mlp: kept,
+            model: kept,
             weights: loop_state.kept_weights.current(),
             epoch: loop_state.kept_epoch,
             history: loop_state.history,
@@ -145,21 +147,30 @@ impl Trainer<'_> {
     }
 
     /// Also returns the network of the epoch that is kept so far.
-    fn start(&self, mlp: Mlp, resumed: Option<Snapshot>) -> Result<(Box<dyn Learner>, Mlp, LoopState)> {
-        let mut learner = learner(mlp.clone(), self.logic, &[self.labelled, self.unlabelled].concat());
+    fn start(
+        &self,
+        model: Box<dyn TargetModel>,
+        resumed: Option<Snapshot>,
+    ) -> Result<(Box<dyn Learner>, Box<dyn TargetModel>, LoopState)> {
+        let mut learner = model.learner(self.logic, &[self.labelled, self.unlabelled].concat(), self.settings.seed);
         let Some(Snapshot { loop_state, learner: numbers, kept }) = resumed else {
             let weights = self.learning.as_ref().map(|(_, weights)| WeightLearner::new(weights)).unwrap_or_default();
-            return Ok((learner, mlp, LoopState { weights, ..LoopState::default() }));
+            return Ok((learner, model, LoopState { weights, ..LoopState::default() }));
         };
         let unfit = || Diagnostic::error(Code::Model, Place::Nowhere, "the checkpoint does not fit the network");
-        let kept = learner.restore(&numbers).and_then(|()| mlp.with_flat_weights(&kept)).ok_or_else(unfit)?;
+        let kept = learner.restore(&numbers).and_then(|()| model.with_flat_weights(&kept)).ok_or_else(unfit)?;
         Ok((learner, kept, loop_state))
     }
 
-    /// Returns `mlp` if it is to be kept: the latest epoch that is not clearly worse than the best is.
+    /// Returns `model` if it is to be kept: the latest epoch that is not clearly worse than the best is.
     /// Taking the best outright would chase noise when labels are few, and give up what later epochs
     /// learned from the rules.
-    fn end_epoch(&self, loop_state: &mut LoopState, steps: usize, mlp: Mlp) -> Result<Option<Mlp>> {
+    fn end_epoch(
+        &self,
+        loop_state: &mut LoopState,
+        steps: usize,
+        model: Box<dyn TargetModel>,
+    ) -> Result<Option<Box<dyn TargetModel>>> {
         const STANDARD_ERRORS: f64 = 2.0;
         let epoch = loop_state.step / steps;
         let loss = std::mem::take(&mut loop_state.loss) / steps as f64;
@@ -171,7 +182,7 @@ impl Trainer<'_> {
             );
             return Err(diverged.help("lower `train.rate` or `train.logic_weight`").into());
         }
-        let scores = (self.validate)(&mlp, &loop_state.weights.current());
+        let scores = (self.validate)(&*model, &loop_state.weights.current());
         let validation = (!scores.is_empty()).then(|| mean(&scores));
         let remark = validation.map_or(String::new(), |score| format!(", validation {:.2}%", 100.0 * score));
         self.progress.note(&format!("epoch {epoch}: loss {loss:.4}{remark}"));
@@ -185,7 +196,7 @@ impl Trainer<'_> {
         }
         Ok((gap <= STANDARD_ERRORS * (variance / gaps.len().max(1) as f64).sqrt()).then(|| {
             (loop_state.kept_epoch, loop_state.kept_weights) = (epoch, loop_state.weights.clone());
-            mlp
+            model
         }))
     }
 }

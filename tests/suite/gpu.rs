@@ -27,8 +27,8 @@ fn one_step_has_the_same_loss_and_gradients() {
                 let (training, embedder, mlp) = prepare(&project, &device);
                 let logic = training.logic_loss(embedder.as_ref(), &device);
                 let samples: Vec<_> = training.samples[..32].iter().collect();
-                let gradients = logic.gradients(0.5, &mlp, &samples).into_iter().map(|(_, gradient)| gradient);
-                gradients.chain([vec![logic.value(0.5, &mlp, &samples)]]).collect::<Vec<_>>()
+                let gradients = logic.gradients(0.5, &*mlp, &samples).into_iter().map(|(_, gradient)| gradient);
+                gradients.chain([vec![logic.value(0.5, &*mlp, &samples)]]).collect::<Vec<_>>()
             });
             let errors = found.iter().zip(&expected).map(|(found, expected)| relative_error(found, expected));
             let error = errors.map(f32::abs).max_by(f32::total_cmp).unwrap();

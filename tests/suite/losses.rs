@@ -3,7 +3,7 @@
 use lensr::base::progress::Silent;
 use lensr::base::stopwatch::Stopwatch;
 use lensr::nn::embedder::Embedder;
-use lensr::nn::{Device, LogicLoss, Mlp};
+use lensr::nn::{Device, LogicLoss, TargetModel};
 use lensr::project::Project;
 use lensr::train::{Destination, SceneTask, TableTask, Training, train};
 use serde_json::json;
@@ -30,21 +30,24 @@ pub fn street(rules: &str, form: &[&str]) -> Project {
     Project::open(&request(&repository(rules), &overrides)).unwrap()
 }
 
-pub fn prepare<'a>(project: &'a Project, device: &Device) -> (Training<'a, SceneTask>, Option<Embedder>, Mlp) {
+pub fn prepare<'a>(
+    project: &'a Project,
+    device: &Device,
+) -> (Training<'a, SceneTask>, Option<Embedder>, Box<dyn TargetModel>) {
     let training = Training::prepare(project, device, &Silent, &mut Stopwatch::start()).unwrap();
     let (embedder, mlp) = (training.embedder(device, &Silent).unwrap(), training.network(device).unwrap());
     (training, embedder, mlp)
 }
 
 /// The same network with one tensor changed.
-fn edited(mlp: &Mlp, name: &str, edit: impl Fn(usize, f32) -> f32) -> Mlp {
+fn edited(mlp: &dyn TargetModel, name: &str, edit: impl Fn(usize, f32) -> f32) -> Box<dyn TargetModel> {
     let mut bytes = mlp.to_safetensors();
     let (header, metadata) = safetensors::SafeTensors::read_metadata(&bytes).unwrap();
     let (start, end) = metadata.info(name).unwrap().data_offsets;
     for (index, number) in bytes[8 + header..][start..end].as_chunks_mut().0.iter_mut().enumerate() {
         *number = edit(index, f32::from_le_bytes(*number)).to_le_bytes();
     }
-    Mlp::from_safetensors(mlp.architecture.clone(), &bytes, &Device::cpu()).unwrap()
+    mlp.architecture().clone().load(&bytes, &Device::cpu()).unwrap()
 }
 
 #[test]
@@ -56,13 +59,13 @@ fn gradients_match_finite_differences() {
         let (training, embedder, mlp) = prepare(&project, &Device::cpu());
         let (logic, samples) =
             (training.logic_loss(embedder.as_ref(), &Device::cpu()), training.samples[..6].iter().collect::<Vec<_>>());
-        let gradients = logic.gradients(0.5, &mlp, &samples);
+        let gradients = logic.gradients(0.5, &*mlp, &samples);
         assert_eq!(gradients.len(), tensors);
         for (name, gradient) in gradients {
             // Along the gradient the loss changes most, which keeps rounding error out of the way.
             let length = gradient.iter().map(|slope| slope * slope).sum::<f32>().sqrt();
             let loss = |step: f32| {
-                logic.value(0.5, &edited(&mlp, &name, |at, weight| weight + step * gradient[at] / length), &samples)
+                logic.value(0.5, &*edited(&*mlp, &name, |at, weight| weight + step * gradient[at] / length), &samples)
             };
             let measured = (loss(0.004) - loss(-0.004)) / 0.008;
             assert!((measured / length - 1.0).abs() < 0.03, "{rules} {form:?} {name}: {measured} against {length}");
@@ -135,10 +138,10 @@ fn weighted_images() -> Folder {
 fn losses_when_sure(overrides: &[&str], predicate: usize) -> Vec<f32> {
     let project = weighted_images().project(overrides);
     let (training, embedder, mlp) = prepare(&project, &Device::cpu());
-    let sure = edited(&mlp, "layers.0.bias", |at, _| if at == predicate { 100.0 } else { -100.0 });
+    let sure = edited(&*mlp, "layers.0.bias", |at, _| if at == predicate { 100.0 } else { -100.0 });
     training.samples[..4]
         .iter()
-        .map(|sample| training.logic_loss(embedder.as_ref(), &Device::cpu()).value(1.0, &sure, &[sample]))
+        .map(|sample| training.logic_loss(embedder.as_ref(), &Device::cpu()).value(1.0, &*sure, &[sample]))
         .collect()
 }
 
@@ -172,8 +175,8 @@ fn an_image_that_no_rule_touches_adds_no_logic_loss() {
     let (training, embedder, mlp) = prepare(&project, &Device::cpu());
     let untouched = [&training.samples[4]];
     assert_eq!(
-        training.logic_loss(embedder.as_ref(), &Device::cpu()).value(1.0, &mlp, &untouched),
-        LogicLoss::None.value(1.0, &mlp, &untouched)
+        training.logic_loss(embedder.as_ref(), &Device::cpu()).value(1.0, &*mlp, &untouched),
+        LogicLoss::None.value(1.0, &*mlp, &untouched)
     );
 }
 
@@ -194,13 +197,13 @@ fn losses_above_a_thousand_and_their_gradients_are_right() {
         let training =
             Training::<TableTask>::prepare(&project, &Device::cpu(), &Silent, &mut Stopwatch::start()).unwrap();
         let sure = edited(
-            &edited(&training.network(&Device::cpu()).unwrap(), "prior", |_, _| -100.0),
+            &*edited(&*training.network(&Device::cpu()).unwrap(), "prior", |_, _| -100.0),
             "layers.0.weight",
             |_, _| 0.0,
         );
         let (logic, samples) = (training.logic_loss(None, &Device::cpu()), [&training.samples[row]]);
-        assert!((logic.value(1.0, &sure, &samples) - loss).abs() < 1e-2);
-        let (_, by_bias) = logic.gradients(1.0, &sure, &samples).remove(1);
+        assert!((logic.value(1.0, &*sure, &samples) - loss).abs() < 1e-2);
+        let (_, by_bias) = logic.gradients(1.0, &*sure, &samples).remove(1);
         assert!(by_bias.iter().all(|found| (found - slope).abs() < 1e-4), "{by_bias:?}");
     }
 }

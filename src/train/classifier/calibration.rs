@@ -15,7 +15,7 @@ use crate::base::diagnostic::Result;
 use crate::engine::{Beliefs, Division, Engine, Entry, Query, posteriors};
 use crate::ground::Label;
 use crate::lang::program::Program;
-use crate::nn::Mlp;
+use crate::nn::TargetModel;
 
 /// The standard deviations of the priors on the logarithm of the temperature, and on the strength. They keep the
 /// fit near the written program until there are labels enough to say otherwise.
@@ -78,10 +78,10 @@ impl<'a> HeldOut<'a> {
         Self { program, engine: Engine::for_checked_data(program.clone()), samples: Vec::new(), beliefs: Vec::new() }
     }
 
-    pub fn add<T: Task>(&mut self, task: &T, mlp: &Mlp, examples: &[&T::Example]) -> Result<()> {
+    pub fn add<T: Task>(&mut self, task: &T, network: &dyn TargetModel, examples: &[&T::Example]) -> Result<()> {
         let (_, entries) = self.engine.prepare(examples, Division::EXACT)?;
         self.engine.solve(&entries);
-        self.beliefs.extend(believe(task, mlp, examples, &entries)?);
+        self.beliefs.extend(believe(task, network, examples, &entries)?);
         for (entry, example) in entries.into_iter().zip(examples) {
             self.samples.push(Labelled { labels: T::labels(self.program, example, &entry.layout)?, entry });
         }

@@ -14,7 +14,7 @@ use crate::base::progress::{Progress, Silent};
 use crate::engine::{Beliefs, Entry, Posterior, World};
 use crate::ground::Grounding;
 use crate::lang::program::{PredictId, Program};
-use crate::nn::{Architecture, Device, Mlp, Sample};
+use crate::nn::{Architecture, Device, Sample, TargetModel};
 use crate::train::folder::{Destination, Origin, Saved};
 use crate::train::predictor::{Findings, InputFile, PredictOptions, Predictor};
 
@@ -23,7 +23,7 @@ pub struct Model<T> {
     pub program: Program,
     pub task: T,
     pub(super) origin: Origin,
-    pub(super) mlp: Mlp,
+    pub(super) network: Box<dyn TargetModel>,
     pub calibration: Calibration,
 }
 
@@ -59,7 +59,7 @@ struct Details<T> {
 
 impl<T: Task> Predictor for Model<T> {
     fn device(&self) -> &'static str {
-        self.mlp.device.name
+        self.network.device().name
     }
 
     fn predict_file(
@@ -88,7 +88,7 @@ impl<T: Task> Predictor for Model<T> {
 /// What a network believes of some examples, given their entries.
 pub(super) fn believe<T: Task>(
     task: &T,
-    mlp: &Mlp,
+    network: &dyn TargetModel,
     examples: &[&T::Example],
     entries: &[Arc<Entry>],
 ) -> Result<Vec<Beliefs>> {
@@ -96,7 +96,7 @@ pub(super) fn believe<T: Task>(
         let entry = entries[number].clone();
         Ok(Sample { number, inputs: task.inputs(examples[number], &entry.layout)?, entry, labels: Vec::new() })
     })?;
-    let beliefs = mlp.beliefs(&samples.iter().collect::<Vec<_>>());
+    let beliefs = network.beliefs(&samples.iter().collect::<Vec<_>>());
     if beliefs.iter().flat_map(|beliefs| &beliefs.logs).any(|log| !log.is_finite()) {
         let diverged = Diagnostic::error(Code::Diverged, Place::Nowhere, "the network's outputs are not finite");
         return Err(diverged.help("train it again with a lower `train.rate`").into());
@@ -106,17 +106,24 @@ pub(super) fn believe<T: Task>(
 
 impl<T: Task> Model<T> {
     pub fn ruled(&self) -> RuledModel<'_, T> {
-        let believe = Box::new(|examples: &[&_], entries: &[_]| believe(&self.task, &self.mlp, examples, entries));
+        let believe = Box::new(|examples: &[&_], entries: &[_]| believe(&self.task, &*self.network, examples, entries));
         RuledModel { program: &self.program, view: &self.task, calibration: self.calibration, believe }
     }
 
     pub fn save(&self, destination: &Destination) -> Result<()> {
         let details = Details {
             data: &self.task,
-            architecture: self.mlp.architecture.clone(),
+            architecture: self.network.architecture().clone(),
             calibration: Some(self.calibration),
         };
-        destination.save(T::KIND, &self.program, &self.origin, &details, &self.mlp.to_safetensors(), &self.task.files())
+        destination.save(
+            T::KIND,
+            &self.program,
+            &self.origin,
+            &details,
+            &self.network.to_safetensors(),
+            &self.task.files(),
+        )
     }
 
     pub(in crate::train) fn load(saved: &Saved, device: &Device) -> Result<Self> {
@@ -133,9 +140,8 @@ impl<T: Task> Model<T> {
         }
         let device = &device.for_model(&program.settings, &Silent);
         task.restore(saved, device)?;
-        let mlp = Mlp::from_safetensors(architecture, &saved.weights, device)
-            .map_err(|cause| saved.damaged_weights(&cause))?;
-        Ok(Self { program, task, origin, mlp, calibration })
+        let network = architecture.load(&saved.weights, device).map_err(|cause| saved.damaged_weights(&cause))?;
+        Ok(Self { program, task, origin, network, calibration })
     }
 }
 

@@ -55,7 +55,7 @@ pub(in crate::train) fn train<T: Task>(job: Job, checkpoints: &mut Checkpoints) 
     stopwatch.lap("train");
 
     let program = training.trained_program(&trained);
-    let Trained { mlp, epoch, history, .. } = trained;
+    let Trained { model: network, epoch, history, .. } = trained;
     let learned = program.rules.iter().filter(|rule| program.settings.train.learn_weights && !rule.is_hard());
     let learned_rules = learned.map(|rule| rule.as_source(rule.weight)).collect();
     let (evaluated_on, examples) = training.held_out();
@@ -64,7 +64,7 @@ pub(in crate::train) fn train<T: Task>(job: Job, checkpoints: &mut Checkpoints) 
         embedder: program.settings.embedder.clone(),
         train: program.settings.train.clone(),
     };
-    let model = Model { program, task: training.task, origin, mlp, calibration };
+    let model = Model { program, task: training.task, origin, network, calibration };
     let evaluation = model.ruled().evaluate(&examples, progress);
     stopwatch.lap("evaluate");
     // A network that diverged in its last steps must not replace a good one. Any other is worth keeping.

@@ -17,9 +17,12 @@ use crate::dataset::split::Split;
 use crate::engine::losses::drop_impossible;
 use crate::engine::{Catalog, Cut, Division, Engine, Entry, Query, logits_for_marginals, posteriors};
 use crate::lang::program::Program;
-use crate::lang::settings::{EmbedderForm, Logic, MlpModel, MlpSettings};
+use crate::lang::settings::{EmbedderForm, Logic, MlpModel};
 use crate::nn::embedder::{Embedder, EmbedderJob, Quality};
-use crate::nn::{Circuits, Device, Evidence, LogicLoss, Mlp, Sample, Saver, Snapshot, Trained, Trainer, VectorTable};
+use crate::nn::{
+    Circuits, Device, DropoutShares, Evidence, LogicLoss, Sample, Saver, Snapshot, TargetModel, Trained, Trainer,
+    VectorTable,
+};
 use crate::project::Project;
 use crate::train::checkpoint::{Checkpoints, Choice};
 
@@ -160,7 +163,7 @@ impl<'a, T: Task> Training<'a, T> {
     }
 
     /// The network before training.
-    pub fn network(&self, device: &Device) -> Result<Mlp> {
+    pub fn network(&self, device: &Device) -> Result<Box<dyn TargetModel>> {
         let table = self.task.words().map(|labels| VectorTable::new(&self.data.words, labels));
         let architecture = self.task.architecture(
             self.program,
@@ -172,14 +175,20 @@ impl<'a, T: Task> Training<'a, T> {
                 format!("the model would have {} weights, and the limit is {MAX_WEIGHTS}", architecture.weight_count());
             return Err(Diagnostic::error(Code::Limit, model_span(self.program), message).into());
         }
-        let mut mlp = Mlp::new(architecture, table.as_ref(), self.program.settings.train.seed, device);
+        let layers = &self.model.layers;
+        let dropout = DropoutShares {
+            inputs: layers.input_dropout.unwrap_or(self.task.input_dropout()),
+            hidden: layers.dropout,
+            classes: layers.class_dropout,
+        };
+        let mut network = architecture.build(table.as_ref(), dropout, self.program.settings.train.seed, device);
         if let Some(logits) = self.task.first_logits() {
             let entries: Vec<_> =
                 self.split.labelled.iter().take(PRIOR_EXAMPLES).map(|&number| &*self.samples[number].entry).collect();
             let is_conditioned = self.program.settings.train.logic == Logic::Conditioned;
-            mlp.set_prior(if is_conditioned { logits_for_marginals(&entries, &logits) } else { logits });
+            network.set_prior(if is_conditioned { logits_for_marginals(&entries, &logits) } else { logits });
         }
-        Ok(mlp)
+        Ok(network)
     }
 
     pub(super) fn fit(
@@ -192,20 +201,15 @@ impl<'a, T: Task> Training<'a, T> {
         let settings = &self.program.settings.train;
         checkpoints.drop_if_unfit(|| Ok(self.network(device)?.flat_weights().len()), progress)?;
         let evidence = settings.learn_weights.then(|| self.evidence()).transpose()?;
-        let model = &MlpSettings {
-            input_dropout: self.model.layers.input_dropout.or(Some(self.task.input_dropout())),
-            ..self.model.layers.clone()
-        };
         let trainer = Trainer {
             settings,
-            model,
             logic: &self.logic_loss(embedder, device),
             learning: evidence
                 .as_ref()
                 .map(|evidence| (evidence, self.program.rules.iter().map(|rule| rule.weight).collect())),
             labelled: &self.samples_at(&self.split.labelled),
             unlabelled: &self.samples_at(&self.split.unlabelled),
-            validate: &|mlp, weights| self.validate(mlp, weights),
+            validate: &|network, weights| self.validate(network, weights),
             progress,
         };
         let run = |trainer: &Trainer, epochs: usize, checkpoints: &mut Checkpoints| {
@@ -244,7 +248,7 @@ impl<'a, T: Task> Training<'a, T> {
         device: &Device,
     ) -> Result<Trained> {
         let mut trained = trainer.train(self.network(device)?, epochs, resumed, save)?;
-        T::correction(self.program).into_iter().for_each(|logits| trained.mlp.set_prior(logits));
+        T::correction(self.program).into_iter().for_each(|logits| trained.model.set_prior(logits));
         Ok(trained)
     }
 
@@ -268,7 +272,7 @@ impl<'a, T: Task> Training<'a, T> {
         trainer.progress.begin("calibrating", 1);
         let program = &self.trained_program(trained);
         let mut held_out = HeldOut::new(program);
-        held_out.add(&self.task, &trained.mlp, &validation)?;
+        held_out.add(&self.task, &*trained.model, &validation)?;
 
         let values: usize = self.samples.iter().map(|sample| sample.entry.layout.value_count()).sum();
         let labelled = &self.split.labelled;
@@ -289,7 +293,7 @@ impl<'a, T: Task> Training<'a, T> {
                 ..*trainer
             };
             let other = self.train(&other_trainer, trained.epoch, None, &mut |_| Ok(()), device)?;
-            held_out.add(&self.task, &other.mlp, &self.labelled_examples(fold))?;
+            held_out.add(&self.task, &*other.model, &self.labelled_examples(fold))?;
         }
         Ok(held_out.fit())
     }
@@ -307,9 +311,9 @@ impl<'a, T: Task> Training<'a, T> {
     }
 
     /// A conditioned network means little without its rules, so it is validated under them.
-    fn validate(&self, mlp: &Mlp, weights: &[f64]) -> Vec<f64> {
+    fn validate(&self, network: &dyn TargetModel, weights: &[f64]) -> Vec<f64> {
         let samples = self.samples_at(&self.split.validation);
-        let beliefs = mlp.beliefs(&samples);
+        let beliefs = network.beliefs(&samples);
         let probabilities: Vec<_> = if self.program.settings.train.logic == Logic::Conditioned {
             let queries: Vec<_> = samples
                 .iter()

@@ -3,8 +3,8 @@
 use burn::tensor::{Device, Tensor};
 use rustc_hash::FxHashMap;
 
-use super::batch::{Batch, Sample, end_to_end};
-use super::layers::{integers, matrix};
+use crate::nn::batch::{Batch, Sample, end_to_end};
+use crate::nn::layers::{integers, matrix};
 
 /// 2 GB. More is sent batch by batch, to leave the card room for the network.
 const MOST_RESIDENT: usize = 1 << 29;

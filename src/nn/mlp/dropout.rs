@@ -6,13 +6,20 @@ use std::sync::OnceLock;
 use burn::tensor::{Int, Tensor};
 use rand::RngExt;
 
-use super::batch::Batch;
-use super::mlp::Architecture;
+use super::Architecture;
 use crate::base::random::Stream;
-use crate::lang::settings::MlpSettings;
+use crate::nn::batch::Batch;
 
 /// How many masks there are to pick from: few enough to stay in the cache.
 const MASKS: usize = 256;
+
+/// The share of each kind of unit to drop in training.
+#[derive(Clone, Copy, Default)]
+pub struct DropoutShares {
+    pub inputs: f64,
+    pub hidden: f64,
+    pub classes: f64,
+}
 
 struct Table {
     numbers: Vec<f32>,
@@ -40,24 +47,16 @@ pub struct Masking<'a> {
 }
 
 impl Dropout {
-    pub fn new(settings: &MlpSettings, architecture: &Architecture, seed: u64) -> Self {
+    pub fn new(shares: DropoutShares, architecture: &Architecture, seed: u64) -> Self {
         let mut rng = Stream::Dropout.rng(seed);
         let mut table = |(width, share): (usize, f64)| {
             let gain = (1.0 - share).recip() as f32;
             let numbers = (0..MASKS * width).map(|_| if rng.random_bool(share) { 0.0 } else { gain });
             (share > 0.0).then(|| Table { numbers: numbers.collect(), width, gain, on_device: OnceLock::new() })
         };
-        let hidden = architecture.hidden.iter().map(|&width| (width, settings.dropout));
-        let layers = [(architecture.widths()[0], settings.input_dropout.unwrap_or(0.0))]
-            .into_iter()
-            .chain(hidden)
-            .map(&mut table)
-            .collect();
-        Self {
-            layers,
-            classes: architecture.classes.and_then(|(_, width)| table((width, settings.class_dropout))),
-            seed,
-        }
+        let hidden = architecture.hidden.iter().map(|&width| (width, shares.hidden));
+        let layers = [(architecture.widths()[0], shares.inputs)].into_iter().chain(hidden).map(&mut table).collect();
+        Self { layers, classes: architecture.classes.and_then(|(_, width)| table((width, shares.classes))), seed }
     }
 
     /// They depend on nothing but the step, so a resumed run gets the same.

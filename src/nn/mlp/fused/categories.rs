@@ -3,12 +3,12 @@
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
-use super::parameter::Parameter;
 use super::{Shard, add, multiply};
 use crate::base::lanes::{self, vectorised};
 use crate::nn::batch::{Batch, Sample};
-use crate::nn::dropout::Masking;
+use crate::nn::fused::Parameter;
 use crate::nn::mlp::CATEGORY_WIDTH;
+use crate::nn::mlp::dropout::Masking;
 use crate::nn::optimiser::Update;
 
 /// Sets `inputs` to the sum of the sample's vectors.
