@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 
 use super::{ColumnId, SortId, Tuples, flatten, unflatten};
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Facts {
     /// By sort. Only those whose size depends on the example matter.
     pub counts: Vec<usize>,
@@ -29,7 +29,7 @@ impl Facts {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Cells {
     keys: Keys,
     values: Vec<f64>,
@@ -38,7 +38,7 @@ pub struct Cells {
     inverse: OnceLock<Tuples>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 enum Keys {
     /// The size of each argument's sort.
     All(Vec<usize>),

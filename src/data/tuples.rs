@@ -7,7 +7,7 @@ use super::distinct_pairs;
 /// Two arguments of a tuple, and its row.
 type Link = [u32; 3];
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Tuples {
     arity: usize,
     len: usize,

@@ -2,6 +2,7 @@
 
 pub mod records;
 pub mod row_labels;
+pub mod scene_facts;
 pub mod scene_labels;
 pub(crate) mod split;
 pub(crate) mod table_inputs;
@@ -38,6 +39,7 @@ pub struct TextData {
     pub logiclda: Option<text::logiclda::Extras>,
 }
 
+#[derive(Clone)]
 pub struct Dataset<E, V> {
     /// What the examples' indices stand for.
     pub vocabulary: V,
@@ -92,6 +94,17 @@ impl Data {
         let records = RecordReader::new(program).with_model_inputs();
         let files = reader.is_complete.then(|| paths.iter().map(|path| records.file(path)).collect())?;
         Some(Data::Records(Dataset::new(settings, reader.keep(files)?, (), WordVectors::default())))
+    }
+
+    /// For scenes whose objects have `given`s, a copy with those read. That waits for the checked program.
+    pub(crate) fn with_object_facts(&self, program: &Program, diagnostics: &mut Vec<Diagnostic>) -> Option<Self> {
+        let Data::Scenes(data) = self else { return None };
+        let mut data = (program.columns.len() > scenes::BUILT_IN_COLUMNS).then(|| data.clone())?;
+        for scenes in [Some(&mut data.train), data.valid.as_mut(), data.test.as_mut()].into_iter().flatten() {
+            diagnostics
+                .extend(scene_facts::attach_written(program, scenes).err().into_iter().flat_map(|it| it.diagnostics));
+        }
+        Some(Data::Scenes(data))
     }
 
     /// A corpus is one example, which `topics` grounds in its own way, so it has none here.

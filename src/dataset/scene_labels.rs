@@ -1,21 +1,14 @@
 //! The labels that a scene's annotations, boxes and objects give.
 
-use serde_json::Value;
-
 use super::Dataset;
-use crate::base::diagnostic::{Code, Diagnostic, Result, closest, listed};
+use super::records::{Domain, answer, unseen_categories};
+use crate::base::diagnostic::{Code, Diagnostic, Result};
 use crate::data::scenes::{ObjectLabel, Scene, Vocabulary};
-use crate::data::table::{declared_value, truth};
 use crate::ground::{Label, Layout, pair_tester};
-use crate::lang::program::{LabelSource, Outcome, Predict, Program, Terms};
+use crate::lang::program::{LabelSource, Predict, Program, Terms};
 use crate::lang::settings::Input;
 
-/// How many of a sort's values, and how many characters of a bad one, an error shows.
-const MOST_VALUES_SHOWN: usize = 10;
-const MOST_CHARACTERS_SHOWN: usize = 60;
-
-/// The scenes must have passed [`validate`].
-pub fn labels(program: &Program, scene: &Scene, layout: &Layout) -> Vec<Label> {
+pub fn labels(program: &Program, scene: &Scene, layout: &Layout) -> Result<Vec<Label>> {
     let mut labels = Vec::new();
     let mut holds = pair_tester(program, scene, layout);
     for (id, predict) in program.predict_ids().zip(&program.predicts) {
@@ -53,13 +46,13 @@ pub fn labels(program: &Program, scene: &Scene, layout: &Layout) -> Vec<Label> {
             }
             LabelSource::ObjectKey => {
                 for label in scene.object_labels().iter().filter(|label| *label.key == predict.name) {
-                    add(label.object, &truths(program, scene, predict, label).expect("the labels are valid"));
+                    add(label.object, &truths(program, scene, predict, label)?);
                 }
             }
             _ => {}
         }
     }
-    labels
+    Ok(labels)
 }
 
 /// Whether the image labels anything that the program predicts. Where nothing is predicted of single objects, that is
@@ -84,12 +77,13 @@ pub fn validate(program: &Program, scenes: &[Scene]) -> Result<()> {
     Ok(())
 }
 
-/// What is wrong with the data's labels, or with the way that the model would use them.
+/// What is wrong with the data's labels and categories, or with the way that the model would use them.
 ///
 /// A saved model knows its own inputs, so they are checked here and not with the program.
 pub fn check(program: &Program, data: &Dataset<Scene, Vocabulary>) -> Vec<Diagnostic> {
     let errors = data.files().filter_map(|scenes| validate(program, scenes).err());
     let mut found: Vec<_> = errors.flat_map(|error| error.diagnostics).collect();
+    found.extend(unseen_categories(program, data, Scene::other_categories));
     let Some((model, mlp)) = program.settings.model.as_ref().zip(program.settings.mlp()) else { return found };
     if let Some(class) = program.predicted_class().filter(|_| mlp.inputs.contains(&Input::Classes)) {
         let message = "`class` is predicted, so `classes` cannot be an input";
@@ -112,30 +106,8 @@ pub fn check(program: &Program, data: &Dataset<Scene, Vocabulary>) -> Vec<Diagno
 
 /// The values that a label gives its term.
 fn truths(program: &Program, scene: &Scene, predict: &Predict, label: &ObjectLabel) -> Result<Vec<usize>> {
-    let name = &predict.name;
-    let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-    let wrong = |value: &Value, fault: &str| {
-        let written = value.to_string();
-        let shown = &written[..written.floor_char_boundary(MOST_CHARACTERS_SHOWN)];
-        let more = if shown.len() < written.len() { "..." } else { "" };
-        scene.label_error(label, &format!("its `{name}` has {shown}{more}, which is {fault}"))
-    };
-    let index = |value: &Value| -> Result<usize> {
-        let values = predict.sort().and_then(|sort| program.sorts[sort].labels());
-        let index = values.and_then(|values| declared_value(values, &text(value))).ok_or_else(|| {
-            let first = &predict.values[..predict.values.len().min(MOST_VALUES_SHOWN)];
-            let help = format!("its values include {}; `null` leaves it unlabelled", listed(first, "and"));
-            wrong(value, "not one of its values").help(help).suggest(closest(&text(value), &predict.values))
-        })?;
-        Ok(index as usize)
-    };
-    match (predict.outcome, &label.value) {
-        (Outcome::OneOf(_), value) => Ok(vec![index(value)?]),
-        (Outcome::AnyOf(_), Value::Array(values)) => values.iter().map(index).collect(),
-        (Outcome::AnyOf(_), value) => Err(wrong(value, "not a list").help("`[]` says that no value holds").into()),
-        (Outcome::Bool, value) => {
-            let holds = truth(&text(value)).ok_or_else(|| wrong(value, "not `true`, `false` or `null`"))?;
-            Ok(if holds { vec![0] } else { Vec::new() })
-        }
-    }
+    let domain = Domain { sorts: &program.sorts, counts: &[] };
+    let values = answer(predict, &label.value, domain)
+        .map_err(|cause| scene.key_error(&format!("object {}: its `{}` {cause}", label.object, predict.name)))?;
+    Ok(values.into_iter().flatten().map(|value| value as usize).collect())
 }

@@ -8,14 +8,15 @@ use super::settings::Settings;
 use super::signature::Signature;
 use super::syntax::ast::{self, Declaration, ExprKind, PredictKind};
 use crate::base::diagnostic::{Code, Diagnostic, closest};
-use crate::data::scenes::{CLASS_KEY, Keys, OBJECT, is_further_key};
+use crate::data::scenes::{BUILT_IN_COLUMNS, CLASS_KEY, Keys, OBJECT, is_further_key};
 use crate::data::text::{TOKEN, WORD};
 use crate::data::{Column, ColumnKind, Labels, Lookup, Naming};
 
 impl Modules {
     /// What the reader of scenes must know before the program can be checked.
     pub fn object_keys(&self) -> Keys {
-        let mut keys = Keys::default();
+        let givens = self.givens().map(|(_, given)| given.name.text.clone()).collect();
+        let mut keys = Keys { givens, ..Keys::default() };
         for (_, declaration) in self.declarations() {
             let Declaration::Predict(ast::Predict { name, arguments, outcome, .. }) = declaration else { continue };
             if !matches!(&arguments[..], [sort] if sort.sort.name.text == "Object") {
@@ -38,6 +39,7 @@ impl Program {
         Keys {
             is_class_predicted: self.predicted_class().is_some(),
             labels: labelled.map(|predict| predict.name.as_str().into()).collect(),
+            givens: self.columns.iter().skip(BUILT_IN_COLUMNS).map(|column| column.name.clone()).collect(),
         }
     }
 

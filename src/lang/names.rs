@@ -44,6 +44,7 @@ pub struct Names<'a> {
     pub definitions: Vec<(ModuleId, &'a ast::Definition)>,
     /// Their ids follow those of the data's sorts.
     pub sorts: Vec<DeclaredSort<'a>>,
+    data_sorts: usize,
     pub predicts: Vec<(ModuleId, &'a ast::Predict)>,
     /// The words of declarations that did not parse, any of which they may have declared.
     doubtful: FxHashSet<&'a str>,
@@ -81,13 +82,14 @@ impl<'a> Names<'a> {
             shared: data_sorts.map(|(index, sort)| (sort.name.clone(), Item::Sort(SortId::new(index)))).collect(),
             definitions: Vec::new(),
             sorts: Vec::new(),
+            data_sorts: schema.sorts.len(),
             predicts: Vec::new(),
             doubtful: FxHashSet::default(),
             has_broken_predict: false,
             is_open: schema.is_open,
         };
         for (module, declaration) in modules.declarations() {
-            names.declare(module, declaration, schema.sorts.len(), diagnostics);
+            names.declare(module, declaration, diagnostics);
         }
         for &module in &modules.dependency_order {
             for (import, target) in modules.list[module].imports() {
@@ -146,11 +148,11 @@ impl<'a> Names<'a> {
         }
     }
 
-    /// Only for names that were collected without the data's sorts.
+    /// `None` for the data's own sorts.
     pub fn declaration(&self, item: Item) -> Option<&'a Name> {
         match item {
             Item::Definition(id) => Some(&self.definitions[id.index()].1.name),
-            Item::Sort(id) => match self.sorts[id.index()] {
+            Item::Sort(id) => match self.sorts[id.index().checked_sub(self.data_sorts)?] {
                 DeclaredSort::Values(ast::Sort { name, .. }) | DeclaredSort::Entities(ast::Entity { name, .. }) => {
                     Some(name)
                 }
@@ -160,13 +162,7 @@ impl<'a> Names<'a> {
         }
     }
 
-    fn declare(
-        &mut self,
-        module: ModuleId,
-        declaration: &'a Declaration,
-        data_sorts: usize,
-        diagnostics: &mut Vec<Diagnostic>,
-    ) {
+    fn declare(&mut self, module: ModuleId, declaration: &'a Declaration, diagnostics: &mut Vec<Diagnostic>) {
         let (name, item) = match declaration {
             Declaration::Definition(definition) => {
                 self.definitions.push((module, definition));
@@ -174,11 +170,11 @@ impl<'a> Names<'a> {
             }
             Declaration::Sort(sort) => {
                 self.sorts.push(DeclaredSort::Values(sort));
-                (&sort.name, Item::Sort(SortId::new(data_sorts + self.sorts.len() - 1)))
+                (&sort.name, Item::Sort(SortId::new(self.data_sorts + self.sorts.len() - 1)))
             }
             Declaration::Entity(entity) => {
                 self.sorts.push(DeclaredSort::Entities(entity));
-                (&entity.name, Item::Sort(SortId::new(data_sorts + self.sorts.len() - 1)))
+                (&entity.name, Item::Sort(SortId::new(self.data_sorts + self.sorts.len() - 1)))
             }
             Declaration::Predict(predict) => {
                 self.predicts.push((module, predict));

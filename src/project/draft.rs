@@ -67,7 +67,8 @@ impl Draft {
         let Some(program) = &self.program else { return Vec::new() };
         let mut found = Vec::new();
         let records = Data::read_records(program, &self.folder, &mut found);
-        let data = self.data.as_deref().or(records.as_ref());
+        let scenes = self.data.as_ref().and_then(|data| data.with_object_facts(program, &mut found));
+        let data = scenes.as_ref().or(self.data.as_deref()).or(records.as_ref());
         found.extend(check_cells(program, data));
         if !found.iter().any(Diagnostic::is_error)
             && let Err(error) = check_logic(program, data, &mut found)

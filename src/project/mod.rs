@@ -108,6 +108,8 @@ impl Project {
         let (schema, data) = settings.data.as_ref().map(read).unwrap_or_default();
         let program = lang::check(&modules, settings, schema, &mut found);
         let data = data.or_else(|| Data::read_records(program.as_ref()?, folder, &mut found));
+        let completed = data.as_ref().and_then(|data| data.with_object_facts(program.as_ref()?, &mut found));
+        let data = completed.or(data);
         let warnings = only_warnings(found)?;
         Ok(Self {
             program: program.expect("a program is withheld only after an error"),

@@ -35,6 +35,8 @@ mod library;
 #[cfg(feature = "neural")]
 mod losses;
 #[cfg(all(feature = "cli", feature = "neural"))]
+mod object_facts;
+#[cfg(all(feature = "cli", feature = "neural"))]
 mod objects;
 #[cfg(feature = "neural")]
 mod predicted_class;

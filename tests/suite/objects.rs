@@ -140,10 +140,10 @@ fn a_bad_label_names_its_file_line_object_and_cause() {
     train(&folder, "--epochs 1");
     for (key, value, cause) in [
         ("side", json!("wesst"), "did you mean `west`"),
-        ("side", json!(["west"]), "not one of its values"),
-        ("tags", json!("tall"), "not a list"),
-        ("tags", json!(["tall", 7]), "`tags` has 7, which is not one of its values"),
-        ("worn", json!(0.5), "not `true`, `false` or `null`"),
+        ("side", json!(["west"]), "its values are `west` and `east`"),
+        ("tags", json!({ "tall": true }), "which is not a value of `tags`"),
+        ("tags", json!(["tall", 7]), "its `tags` has an item that is `7`"),
+        ("worn", json!(0.5), "not true or false"),
         ("class", json!("persn"), "did you mean `person`"),
     ] {
         let spoil = |number, image: &mut Value| {

@@ -11,7 +11,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::names::Names;
-use super::{CLASS_KEY, Checked, Index, Keys, NO_CLASS, Object, ObjectLabel, ObjectLabels, Relation, Scene, describe};
+use super::{CLASS_KEY, Checked, Index, Keys, NO_CLASS, Object, ObjectLabel, Relation, Scene, Written, describe};
 use crate::base::diagnostic::{Diagnostic, Place, Result, closest, counted};
 use crate::base::source::line_and_column;
 use crate::data::json;
@@ -41,14 +41,15 @@ struct Boxed {
 }
 
 pub fn read(path: &Path, names: &mut Names, keys: &Keys) -> Result<Vec<Scene>> {
-    Reader { names, keys, labels: Vec::new() }.file(path)
+    Reader { names, keys, labels: Vec::new(), evidence: Vec::new() }.file(path)
 }
 
 struct Reader<'a> {
     names: &'a mut Names,
     keys: &'a Keys,
-    /// Those of the image that is being read.
+    /// Those of the image that is being read, as in [`Written`].
     labels: Vec<ObjectLabel>,
+    evidence: Vec<Value>,
 }
 
 impl Reader<'_> {
@@ -57,7 +58,7 @@ impl Reader<'_> {
         let mut records = serde_json::Deserializer::from_str(&text).into_iter::<Record>();
         let mut scenes = Vec::new();
         let shared_path = Arc::<Path>::from(path);
-        // Lines are counted only as far as some label needs.
+        // Lines are counted only as far as further keys need.
         let mut line = 1;
         let mut counted_bytes = 0;
         loop {
@@ -76,19 +77,20 @@ impl Reader<'_> {
                 let (line, column) = line_and_column(&text, start);
                 json::problem(path, Some(&describe(&id)), &cause, Place::in_file(path, line, column))
             })?;
-            if !self.labels.is_empty() {
+            if !self.labels.is_empty() || !self.evidence.is_empty() {
                 line += text[counted_bytes..start].matches('\n').count();
                 counted_bytes = start;
-                let list = std::mem::take(&mut self.labels);
-                scene.labels = Some(Box::new(ObjectLabels { path: shared_path.clone(), line, list }));
+                let labels = std::mem::take(&mut self.labels);
+                let evidence = std::mem::take(&mut self.evidence);
+                scene.written = Some(Box::new(Written { path: shared_path.clone(), line, labels, evidence }));
             }
             scenes.push(scene);
         }
     }
 
     fn scene(&mut self, id: String, record: Record) -> Checked<Scene> {
-        refuse_misspelt(&record.others, "relations", record.relations.is_some())?;
-        refuse_misspelt(&record.others, "pairs", record.pairs.is_some())?;
+        refuse_misspelt(record.others.keys(), "relations", record.relations.is_some())?;
+        refuse_misspelt(record.others.keys(), "pairs", record.pairs.is_some())?;
         let objects = record.objects.into_iter().enumerate();
         let objects = objects
             .map(|(index, object)| self.object(index, object).map_err(|cause| format!("object {index}: {cause}")));
@@ -118,8 +120,12 @@ impl Reader<'_> {
             let value = object.others.remove(&**key).filter(|value| !value.is_null());
             self.labels.extend(value.map(|value| ObjectLabel { object: index, key: key.clone(), value }));
         }
-        refuse_misspelt(&object.others, "score", object.score.is_some())?;
-        refuse_misspelt(&object.others, CLASS_KEY, object.class.is_some())?;
+        let undeclared = || object.others.keys().filter(|key| !self.keys.givens.contains(key));
+        refuse_misspelt(undeclared(), "score", object.score.is_some())?;
+        refuse_misspelt(undeclared(), CLASS_KEY, object.class.is_some())?;
+        if !self.keys.givens.is_empty() {
+            self.evidence.push(Value::Object(object.others.into_iter().collect()));
+        }
         let class = self.class(index, object.class)?;
         Object::checked(class, object.edges, "[left, top, right, bottom]", object.score)
     }
@@ -138,11 +144,11 @@ impl Reader<'_> {
 }
 
 /// Other keys are welcome, but ignoring a misspelt optional one would silently lose its data.
-fn refuse_misspelt<T>(others: &BTreeMap<String, T>, key: &str, is_present: bool) -> Checked<()> {
+fn refuse_misspelt<'a>(others: impl Iterator<Item = &'a String>, key: &str, is_present: bool) -> Checked<()> {
     let is_alike = |other: &&String| {
         closest(other, [key]).is_some() || other.to_lowercase().starts_with(key.trim_end_matches('s'))
     };
-    match others.keys().filter(|_| !is_present).find(is_alike) {
+    match others.filter(|_| !is_present).find(is_alike) {
         Some(other) if !other.contains('_') => Err(format!("unknown key `{other}`; did you mean `{key}`?")),
         _ => Ok(()),
     }

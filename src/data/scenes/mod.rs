@@ -15,12 +15,12 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use indexmap::IndexSet;
-pub use keys::{CLASS_KEY, Keys, ObjectLabel, ObjectLabels, is_further_key};
+pub use keys::{CLASS_KEY, Keys, ObjectFacts, ObjectLabel, Written, is_further_key};
 use names::Names;
 use rustc_hash::FxBuildHasher;
 use serde::{Deserialize, Serialize};
 
-use super::{Column, ColumnId, ColumnKind, EDGES, Example, Labels, Naming, Schema, Sort, SortId, Values};
+use super::{Cells, Column, ColumnId, ColumnKind, EDGES, Example, Labels, Naming, Schema, Sort, SortId, Values};
 use crate::base::diagnostic::{Diagnostic, Error, Result, Severity};
 use crate::base::source::open_text;
 
@@ -30,6 +30,8 @@ pub const PREDICATE: SortId = SortId(2);
 
 const CLASS_COLUMN: ColumnId = ColumnId(0);
 pub const PRESENT: ColumnId = ColumnId(1);
+/// The class, the presence and the edges. The columns of `given`s follow them.
+pub const BUILT_IN_COLUMNS: usize = 6;
 
 /// The class of an object that has none, which only a program that predicts classes can take.
 pub const NO_CLASS: u32 = u32::MAX;
@@ -67,8 +69,8 @@ pub struct Scene {
     pub pairs: Vec<[u32; 2]>,
     /// False when the file gives no `relations`, as opposed to an empty list.
     pub is_labelled: bool,
-    /// What the objects hold under the keys that are predicted, if anything.
-    pub labels: Option<Box<ObjectLabels>>,
+    pub written: Option<Box<Written>>,
+    pub given: Option<Box<ObjectFacts>>,
     /// The JSON text of the image's `scores`, which are another model's output.
     pub scores: Option<Box<str>>,
 }
@@ -215,7 +217,16 @@ impl Scene {
         let relations = relations.unwrap_or_default();
         let pairs: IndexSet<_, FxBuildHasher> =
             relations.iter().map(|relation| relation.pair).chain(asked.iter().copied()).collect();
-        Self { id, objects, relations, pairs: pairs.into_iter().collect(), is_labelled, labels: None, scores: None }
+        Self {
+            id,
+            objects,
+            relations,
+            pairs: pairs.into_iter().collect(),
+            is_labelled,
+            written: None,
+            given: None,
+            scores: None,
+        }
     }
 
     pub fn classes(&self, pair: [u32; 2]) -> [u32; 2] {
@@ -232,8 +243,8 @@ impl Example for Scene {
         describe(&self.id)
     }
 
-    fn entity_count(&self, _: SortId) -> usize {
-        self.objects.len()
+    fn entity_count(&self, sort: SortId) -> usize {
+        self.given.as_ref().filter(|_| sort != OBJECT).map_or(self.objects.len(), |given| given.facts.count(sort))
     }
 
     fn fact(&self, column: ColumnId, arguments: &[u32]) -> f64 {
@@ -241,8 +252,13 @@ impl Example for Scene {
         match column {
             CLASS_COLUMN => object.known_class().map_or(f64::NAN, f64::from),
             PRESENT => object.score,
-            edge => object.edges[edge.index() - 2],
+            _ if column.index() < BUILT_IN_COLUMNS => object.edges[column.index() - 2],
+            _ => self.cells(column).map_or(f64::NAN, |cells| cells.get(arguments)),
         }
+    }
+
+    fn cells(&self, column: ColumnId) -> Option<&Cells> {
+        self.given.as_ref()?.facts.cells(column)
     }
 
     fn pairs(&self) -> &[[u32; 2]] {

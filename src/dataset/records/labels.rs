@@ -67,7 +67,7 @@ fn answers(program: &Program, id: PredictId, written: &Value, domain: Domain, la
     Ok(answers)
 }
 
-fn answer(predict: &Predict, cell: &Value, domain: Domain) -> Checked<Answer> {
+pub fn answer(predict: &Predict, cell: &Value, domain: Domain) -> Checked<Answer> {
     if cell.is_null() {
         return Ok(None);
     }

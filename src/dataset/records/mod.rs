@@ -15,9 +15,13 @@ mod scores;
 use std::path::Path;
 use std::sync::Arc;
 
+pub(super) use columns::ColumnReader;
+pub(super) use keys::Domain;
+pub(super) use labels::answer;
 pub use labels::labels;
 pub use reader::RecordReader;
 pub(crate) use review::review;
+pub(super) use review::unseen_categories;
 pub use scores::{arrange_scores, scores};
 use serde_json::Value;
 

@@ -18,16 +18,25 @@ pub fn review(program: &Program, data: &Dataset<Record, ()>) -> Vec<Diagnostic> 
         false => Ok(()),
     };
     let errors = data.files().filter_map(|records| first_error(records, check).err());
-    errors.flat_map(|error| error.diagnostics).chain(unseen_categories(program, data)).collect()
+    errors
+        .flat_map(|error| error.diagnostics)
+        .chain(unseen_categories(program, data, Record::other_categories))
+        .collect()
 }
 
-fn unseen_categories(program: &Program, data: &Dataset<Record, ()>) -> Vec<Diagnostic> {
+/// `other_categories` gives those of an example that the program does not name.
+pub fn unseen_categories<E: Example, V>(
+    program: &Program,
+    data: &Dataset<E, V>,
+    other_categories: fn(&E) -> &[String],
+) -> Vec<Diagnostic> {
     let Some(sort) = program.sorts.iter().position(|sort| matches!(sort.values, Values::Open(_))) else {
         return Vec::new();
     };
     let kind = ColumnKind::Value(SortId::new(sort));
     let columns: Vec<_> =
         (0..program.columns.len()).map(ColumnId::new).filter(|&id| program.columns[id].kind == kind).collect();
+    let noun = if program.is_about_records() { "record" } else { "object" };
     let records = || data.files().flatten();
     let is_seen = |value: u32| {
         let mut cells = records().flat_map(|record| columns.iter().filter_map(|&column| record.cells(column)));
@@ -35,8 +44,8 @@ fn unseen_categories(program: &Program, data: &Dataset<Record, ()>) -> Vec<Diagn
     };
     let warning = |(value, span): &(u32, _)| {
         let name = &program.sorts[sort].names()[*value as usize];
-        let others: BTreeSet<_> = records().flat_map(Record::other_categories).collect();
-        Diagnostic::warning(Code::UnknownName, span, format!("no record has the category `{name}`"))
+        let others: BTreeSet<_> = records().flat_map(other_categories).collect();
+        Diagnostic::warning(Code::UnknownName, span, format!("no {noun} has the category `{name}`"))
             .suggest(closest(name, others).map(|similar| spell_label(similar)))
     };
     program.named_words.iter().filter(|&&(value, _)| !is_seen(value)).map(warning).collect()

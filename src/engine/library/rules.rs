@@ -159,7 +159,9 @@ impl Rules {
         if pairs.is_some() && settings.pairs == Terms::DistinctPairs {
             return Err(bad_input("under `pairs: all` every pair is predicted, so none may be listed".to_owned()));
         }
-        self.ground(&example::scene(number.to_string(), objects, pairs, names, self.shared.recipe.boxes)?)
+        let mut scene = example::scene(number.to_string(), objects, pairs, names, self.shared.recipe.boxes)?;
+        crate::dataset::scene_facts::attach(self.program(), &mut scene, &[])?;
+        self.ground(&scene)
     }
 
     pub(crate) fn numbered_row(&self, number: usize, cells: &[(&str, Cell)]) -> Result<Example> {

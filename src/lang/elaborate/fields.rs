@@ -26,9 +26,9 @@ impl<'a> Elaborator<'a> {
         if !self.signature.broken_givens.is_empty() {
             return self.give_up();
         }
-        let is_field = |naming| naming == Naming::Field || self.signature.is_about_records;
+        let is_field = |at, naming| naming == Naming::Field || self.signature.is_given(ColumnId::new(at));
         let known: Vec<_> =
-            unary().filter(|(_, column)| is_field(column.naming)).map(|(_, column)| &column.name).collect();
+            unary().filter(|(at, column)| is_field(*at, column.naming)).map(|(_, column)| &column.name).collect();
         let help = if edge.is_some() && self.signature.is_about_records {
             "give the entity a box, as in `given frame(Item): box;`".to_owned()
         } else if known.is_empty() {

@@ -57,7 +57,7 @@ impl<'a> Elaborator<'a> {
 
     /// A yes-or-no column or a `bool` term, which may be tested as in `smoker is yes`.
     fn is_flag(&self, resolved: &Resolved) -> bool {
-        let is_given = self.signature.is_about_records && matches!(resolved.head, Head::Column(_));
+        let is_given = matches!(resolved.head, Head::Column(id) if self.signature.is_given(id));
         self.is_flag_cell(resolved)
             || (is_given || matches!(resolved.head, Head::Predict(_))) && self.is_formula(resolved)
     }
@@ -88,7 +88,7 @@ impl<'a> Elaborator<'a> {
         };
         let argument = self.resolve(argument)?;
         match argument.head {
-            Head::Column(id) if self.signature.is_about_records || self.signature.columns[id].arguments.is_empty() => {
+            Head::Column(id) if self.signature.is_given(id) || self.signature.columns[id].arguments.is_empty() => {
                 self.fact(id, &argument).map(Formula::Missing)
             }
             Head::Label(name) => self.unknown_name(name, "column", &[], &argument.scope),
@@ -175,6 +175,7 @@ impl<'a> Elaborator<'a> {
         let is_unsure = |restriction: &mut Formula| {
             !restriction.predicted().is_empty()
                 || self.signature.is_about_records && !restriction.reads().partial.is_empty()
+                || restriction.reads().columns.iter().any(|&column| self.signature.is_given(column))
         };
         for condition in restrictions.extract_if(.., is_unsure) {
             body = if is_forall { conditional(condition, body) } else { Formula::And(vec![condition, body]) };

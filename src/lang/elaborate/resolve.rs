@@ -148,10 +148,9 @@ impl<'a> Elaborator<'a> {
     /// A built-in such as `parent` wins over a table's column of that name, which backquotes still reach.
     fn column(&self, name: &Name) -> Option<ColumnId> {
         let columns = &self.signature.columns;
-        let may_be_exact = !name.quoted || self.signature.is_about_records;
-        let built_in = columns
-            .iter()
-            .position(|column| column.naming == Naming::Exact && may_be_exact && column.name == name.text);
+        let may_be_exact = |at| !name.quoted || self.signature.is_given(ColumnId::new(at));
+        let built_in = (0..columns.len())
+            .find(|&at| columns[at].naming == Naming::Exact && may_be_exact(at) && columns[at].name == name.text);
         let cell = || match self.column_names.find(&name.text) {
             Lookup::Found(index) => Some(index as usize)
                 .filter(|&at| columns[at].naming == Naming::Label && columns[at].kind != ColumnKind::Classes),

@@ -11,7 +11,7 @@ use super::settings::Settings;
 use crate::base::diagnostic::{Code, Diagnostic, closest};
 use crate::base::source::Span;
 use crate::data::scenes::{CLASS, OBJECT, PREDICATE, is_further_key};
-use crate::data::{Column, ColumnKind, Labels, Lookup, Schema, Sort, SortId, Values};
+use crate::data::{Column, ColumnId, ColumnKind, Labels, Lookup, Schema, Sort, SortId, Values};
 use crate::lang::syntax::ast::{self, Expr, ExprKind, Name, Path};
 use crate::lang::syntax::spell_label;
 
@@ -24,6 +24,7 @@ pub struct Signature {
     /// `None` where the declaration has an error.
     pub predicts: Vec<Option<Predict>>,
     pub is_about_records: bool,
+    first_given: usize,
     /// The names of the `given`s that have an error, and so no column.
     pub broken_givens: Vec<String>,
 }
@@ -48,12 +49,19 @@ impl Signature {
         let predicts = names.predicts.iter().map(|&(module, predict)| builder.predict(module, predict)).collect();
         let mut columns = schema.columns;
         let mut broken_givens = Vec::new();
-        if is_about_records {
+        let is_declaring = is_about_records || settings.scenes().is_some();
+        let first_given = if is_declaring { columns.len() } else { usize::MAX };
+        if is_declaring {
             broken_givens = builder.record_columns(modules, &mut columns);
         } else {
             builder.givens(modules, &mut columns);
         }
-        Self { sorts: builder.sorts, columns, predicts, is_about_records, broken_givens }
+        Self { sorts: builder.sorts, columns, predicts, is_about_records, first_given, broken_givens }
+    }
+
+    /// Whether a `given` made the column, so that any of its cells may be empty. One of a table only describes it.
+    pub fn is_given(&self, column: ColumnId) -> bool {
+        column.index() >= self.first_given
     }
 }
 
@@ -153,11 +161,9 @@ impl Builder<'_> {
                 _ => None,
             };
             let problem = match names.find(text) {
-                _ if self.settings.data.is_some() && self.settings.table().is_none() => Diagnostic::error(
-                    Code::Declaration,
-                    span,
-                    "`given` declares a column, and only tables and records have columns",
-                ),
+                _ if self.settings.data.is_some() && self.settings.table().is_none() => {
+                    Diagnostic::error(Code::Declaration, span, "`given` declares a column, and text has none")
+                }
                 _ if let Some(problem) = records::only_for_records(given) => problem,
                 _ if self.names.is_open => continue,
                 Lookup::Found(index) if let Some(first) = declared.insert(index, span) => {

@@ -1,10 +1,12 @@
-//! What a program about records declares for itself: its entities, and a column for each `given`.
+//! What a program about records declares for itself: its entities, and a column for each `given`. Scenes get
+//! such columns too.
 
 use rustc_hash::FxHashMap;
 
 use super::Builder;
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::source::Span;
+use crate::data::scenes::{OBJECT, is_further_key};
 use crate::data::{Column, ColumnKind, EDGES, Labels, Naming, Sort, SortId, Values};
 use crate::lang::modules::{MAIN, ModuleId, Modules};
 use crate::lang::program::Terms;
@@ -52,6 +54,11 @@ impl Builder<'_> {
                 broken.push(text.clone());
                 continue;
             };
+            if let Some(problem) = self.settings.scenes().and_then(|_| unfit_for_scenes(given, &arguments)) {
+                self.diagnostics.push(problem);
+                broken.push(text.clone());
+                continue;
+            }
             let column =
                 |name: &str, kind, naming| Column { name: name.to_owned(), arguments: arguments.clone(), kind, naming };
             columns.push(column(text, kind, Naming::Exact));
@@ -124,6 +131,20 @@ pub(super) fn only_for_records(given: &ast::Given) -> Option<Diagnostic> {
         _ => return None,
     };
     Some(needs_records(what, &given.name.span))
+}
+
+/// The error, if no further key of an object can be what `given` declares.
+fn unfit_for_scenes(given: &ast::Given, arguments: &[SortId]) -> Option<Diagnostic> {
+    let Name { text, span, .. } = &given.name;
+    let message = match given.kind {
+        _ if arguments != [OBJECT] => {
+            format!("in scenes, a `given` is a key of each object, as in `given {text}(Object)`")
+        }
+        _ if !is_further_key(text) || text == "present" => format!("every object has `{text}` already"),
+        GivenKind::Box => "an object has one box, which is its `box`".to_owned(),
+        _ => return None,
+    };
+    Some(Diagnostic::error(Code::Declaration, span, message))
 }
 
 fn needs_records(what: &str, span: &Span) -> Diagnostic {

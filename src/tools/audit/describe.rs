@@ -93,7 +93,11 @@ impl Describe for Scene {
     }
 
     fn labels(&self, program: &Program, layout: &Layout) -> Result<Vec<Label>> {
-        Ok(scene_labels::labels(program, self, layout))
+        scene_labels::labels(program, self, layout)
+    }
+
+    fn other_categories(&self) -> &[String] {
+        self.other_categories()
     }
 
     fn boxes(&self, vocabulary: &Vocabulary) -> Vec<LabelledBox> {

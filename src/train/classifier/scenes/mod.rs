@@ -24,7 +24,7 @@ use crate::base::progress::Progress;
 use crate::data::Schema;
 use crate::data::scenes::{self, Format, Scene, Vocabulary};
 use crate::dataset::split::Split;
-use crate::dataset::{Data, Dataset, scene_labels};
+use crate::dataset::{Data, Dataset, scene_facts, scene_labels};
 use crate::engine::Beliefs;
 use crate::ground::Label;
 use crate::ground::Layout;
@@ -139,7 +139,7 @@ impl Task for SceneTask {
         let settings = program.settings.scenes().expect("the model fits its program");
         let Vocabulary { classes, predicates } = self.vocabulary.clone();
         let mut warnings = Vec::new();
-        let scenes = scenes::select(
+        let mut scenes = scenes::select(
             &[path.to_owned()],
             format.unwrap_or(settings.format),
             [Some(classes), Some(predicates)],
@@ -148,6 +148,7 @@ impl Task for SceneTask {
         )?
         .0
         .remove(0);
+        scene_facts::attach_written(program, &mut scenes)?;
         progress.warn(&warnings);
         let unasked = scenes
             .iter()
@@ -245,7 +246,7 @@ impl View for SceneTask {
     }
 
     fn labels(program: &Program, scene: &Scene, layout: &Layout) -> Result<Vec<Label>> {
-        Ok(scene_labels::labels(program, scene, layout))
+        scene_labels::labels(program, scene, layout)
     }
 
     fn baseline_names(&self) -> &'static [&'static str] {
