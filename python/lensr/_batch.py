@@ -52,7 +52,9 @@ class Batch:
         share = 1 / max(len(values), 1) if job == "mean" else 1
         for gradient in gradients if share != 1 else ():
             gradient *= share
-        by_weights = (by_weights.sum(0) * share).astype(dtype) if by_weights.size else np.zeros(by_weights.shape[1], dtype)
+        by_weights = (
+            (by_weights.sum(0) * share).astype(dtype) if by_weights.size else np.zeros(by_weights.shape[1], dtype)
+        )
         return [np.array(sum(values.tolist()) * share, dtype), *gradients, by_weights]
 
     def losses(self, loss: _native.Loss) -> tuple[NDArray[np.float64], Arrays, NDArray[np.float64]]:
@@ -92,7 +94,10 @@ class Batch:
         if "mask" not in self._call:
             return owners
         each = zip(owners, self.scores, self._signature.predicts, strict=True)
-        return [np.arange(len(scores)).repeat(len(rows) // max(len(scores), 1)) if any(it.entities) else rows for rows, scores, it in each]
+        return [
+            np.arange(len(scores)).repeat(len(rows) // max(len(scores), 1)) if any(it.entities) else rows
+            for rows, scores, it in each
+        ]
 
     def _examples(self, listed: Any) -> int | list[_native.Example]:
         counts = self._padding.counts
@@ -108,7 +113,9 @@ class Batch:
         for entity in signature.entities:
             if entity in evidence and entity not in counts:
                 counts[entity] = integers(evidence[entity], f"`{entity}`")
-        count = example_count(self._call | {scale_of(self._call): dict(zip(signature.names, self.scores, strict=True))}, signature)
+        count = example_count(
+            self._call | {scale_of(self._call): dict(zip(signature.names, self.scores, strict=True))}, signature
+        )
         if len(counts) < len(signature.entities):
             self._count_unpadded(count)
         if signature.kind == "scenes":
@@ -119,7 +126,9 @@ class Batch:
                 raise bad_input(f"expected `{key}` for each of {count} examples, but got it for {len(values)}")
         if not columns and signature.kind == "records":
             return self._rules.native.ground_counts(count, counts)
-        return self._rules._ground([{key: values[at] for key, values in columns.items()} for at in range(count)], counts)
+        return self._rules._ground(
+            [{key: values[at] for key, values in columns.items()} for at in range(count)], counts
+        )
 
     def _count_unpadded(self, count: int) -> None:
         """An entity with no lengths fills its axis."""
@@ -137,9 +146,14 @@ class Batch:
             raise bad_input("expected a batch of scenes to have `boxes`")
         present = self._signature.evidence["present"]
         shapes = {"classes": present, "scores": present, "boxes": replace(present, name="boxes", kind="box")}
-        columns = {key: self._padding.split(values, shapes.get(key) or self._signature.evidence[key]) for key, values in evidence.items()}
+        columns = {
+            key: self._padding.split(values, shapes.get(key) or self._signature.evidence[key])
+            for key, values in evidence.items()
+        }
         rows = [dict(zip(columns, own, strict=True)) for own in zip(*columns.values(), strict=True)]
-        return [Scene(row.pop("classes", None), row.pop("boxes"), scores=row.pop("scores", None), given=row) for row in rows]
+        return [
+            Scene(row.pop("classes", None), row.pop("boxes"), scores=row.pop("scores", None), given=row) for row in rows
+        ]
 
 
 def _warn_of_search(job: Job) -> None:

@@ -80,7 +80,9 @@ class Padding:
         cells = self._cells(values, example, function)
         if not function.is_relation:
             return cells.tolist()
-        places = np.argwhere(values != 0 if function.kind == "bool" else np.ones(values.shape[: len(function.entities)]))
+        places = np.argwhere(
+            values != 0 if function.kind == "bool" else np.ones(values.shape[: len(function.entities)])
+        )
         listed = cells[tuple(places.T)].tolist()
         return [[*place, cell] for place, cell in zip(places.tolist(), listed, strict=True)]
 

@@ -145,7 +145,9 @@ class Rules:
             warn("these logits look like probabilities; if they are, pass them as `probabilities=`")
         marginals, best, exact = batch.predict("predict")
         given = probabilities if logits is None else logits
-        return Prediction(like(given, self._signature.names, marginals), like(given, self._signature.names, best), exact)
+        return Prediction(
+            like(given, self._signature.names, marginals), like(given, self._signature.names, best), exact
+        )
 
     def _ground(self, examples: Any, counts: dict[str, NDArray[np.int64]]) -> list[_native.Example]:
         """`counts` has how many of an entity each example has, where the batch shows that."""

@@ -1,7 +1,6 @@
 """Scenes as plain values."""
 
 from collections.abc import Mapping, Sequence
-from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -23,7 +22,7 @@ class Scene:
     _tracked: tuple[str, ...] = ()
     """Which of `boxes` and `scores` were given with `requires_grad`."""
 
-    given: Mapping[str, Any] = MappingProxyType({})
+    given: dict[str, Any] | None = None
 
     def __init__(
         self,

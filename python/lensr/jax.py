@@ -101,7 +101,9 @@ class LogicLoss:
     def _run(self, job: Job, call: Call, examples: list[Example] | None) -> list[jax.Array]:
         count = example_count(call, self._signature) if examples is None else len(examples)
         dtypes = {"float": scores_of(call, self._signature)[0].dtype, "int": jnp.int32}
-        shapes = [jax.ShapeDtypeStruct(it, dtypes[kind]) for it, kind in result_shapes(job, call, self._signature, count)]
+        shapes = [
+            jax.ShapeDtypeStruct(it, dtypes[kind]) for it, kind in result_shapes(job, call, self._signature, count)
+        ]
 
         def on_host(call: Call) -> list[Any]:
             results = self.loss._run(job, call, examples)

@@ -50,7 +50,9 @@ class LogicLoss(torch.nn.Module):
         for name, weight in (weights or {}).items():
             tensor = torch.as_tensor(weight, dtype=None if isinstance(weight, Tensor) else torch.float64)
             if name not in rules.weights or tensor.numel() != 1:
-                raise bad_input(f"expected one number for each of some of the rules {list(rules.weights)}, but got `{name}`")
+                raise bad_input(
+                    f"expected one number for each of some of the rules {list(rules.weights)}, but got `{name}`"
+                )
             if isinstance(tensor, torch.nn.Parameter):
                 self.register_parameter(f"weight_of_{name}", tensor)
             else:
@@ -66,7 +68,9 @@ class LogicLoss(torch.nn.Module):
     def weights(self) -> dict[str, Tensor | float]:
         """The weight in force for each weighted rule."""
         written = self.rules.weights
-        return {name: getattr(self, f"weight_of_{name}") if name in self._replaced else written[name] for name in written}
+        return {
+            name: getattr(self, f"weight_of_{name}") if name in self._replaced else written[name] for name in written
+        }
 
     def forward(
         self,

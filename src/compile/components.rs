@@ -120,8 +120,8 @@ impl Components {
         for component in found.iter_mut() {
             let sizes = (component.variables.end, component.clauses.end);
             *component = Component { variables: variables..variables, clauses: clauses..clauses };
-            variables = variables + sizes.0;
-            clauses = clauses + sizes.1;
+            variables += sizes.0;
+            clauses += sizes.1;
         }
         self.variables.resize(variables, Var(0));
         self.clauses.resize(clauses, 0);

@@ -15,6 +15,8 @@ pub mod text;
 mod tuples;
 mod vectors;
 
+use std::ops::Range;
+
 use crate::base::id::id;
 pub use facts::{Cells, Facts};
 pub use labels::{Labels, Lookup};
@@ -88,6 +90,11 @@ impl Sort {
         self.labels().map_or(&[], Labels::names)
     }
 
+    /// A value without a name, such as an entity, is called by its number.
+    pub fn value_name(&self, value: u32) -> String {
+        self.names().get(value as usize).map_or_else(|| value.to_string(), String::clone)
+    }
+
     /// The number of named values. One stand-in represents all unknown labels.
     pub fn size(&self) -> usize {
         if matches!(self.values, Values::Unknown) { 1 } else { self.names().len() }
@@ -144,7 +151,7 @@ pub enum ColumnKind {
     Classes,
 }
 
-/// One image, row or record, as its [`Schema`] describes it.
+/// One image, row, record or corpus, as its [`Schema`] describes it.
 pub trait Example: Sync {
     /// What `--example` and predictions call it.
     fn id(&self) -> String;
@@ -157,6 +164,16 @@ pub trait Example: Sync {
 
     fn entity_count(&self, _sort: SortId) -> usize {
         0
+    }
+
+    /// The entities that steps such as `i + 1` can reach from this one.
+    fn sequence_of(&self, sort: SortId, _entity: u32) -> Range<usize> {
+        0..self.entity_count(sort)
+    }
+
+    /// The number that a category spells, if it is none of its sort's values.
+    fn unlisted_integer(&self, _value: u32) -> Option<f64> {
+        None
     }
 
     /// The pairs of entities that the data asks about, without repeats.

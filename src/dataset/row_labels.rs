@@ -4,8 +4,7 @@ use crate::base::diagnostic::{Diagnostic, Result, closest};
 use crate::base::parallel::first_error;
 use crate::data::table::{Row, declared_value, flag, is_missing};
 use crate::data::{ColumnId, Labels, Lookup};
-use crate::ground::Label;
-use crate::ground::{Layout, WorldVar};
+use crate::ground::{Label, Layout, WorldVar};
 use crate::lang::program::{LabelSource, Predict, Program, TermColumns};
 
 /// What may stand between the values in a cell of an `any of`.

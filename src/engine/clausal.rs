@@ -1,5 +1,7 @@
 //! A part as plain clauses with no helper variables, which is the CNF that embedders can read.
 
+use rustc_hash::FxHashMap;
+
 use crate::compile::circuit::{Arithmetic, Gate};
 use crate::ground::{Cost, Part, Prop};
 
@@ -16,7 +18,8 @@ type Clause = Vec<u32>;
 pub fn clausal(part: &Part) -> Option<Arithmetic> {
     let groups: usize = part.sizes.iter().sum();
     let mut circuit = Arithmetic::with_inputs(groups + part.soft_constraints().count());
-    let expander = Expander { firsts: part.first_inputs().chain([groups]).map(|first| first as u32).collect() };
+    let firsts = part.first_inputs().chain([groups]).map(|first| first as u32).collect();
+    let mut expander = Expander { firsts, shared: FxHashMap::default() };
     let mut penalties = groups as u32..;
     let mut sums = Vec::new();
     for (prop, cost) in &part.constraints {
@@ -33,19 +36,29 @@ pub fn clausal(part: &Part) -> Option<Arithmetic> {
 struct Expander {
     /// The input of each variable's first group, and last their number.
     firsts: Vec<u32>,
+    shared: FxHashMap<Prop, Vec<Clause>>,
 }
 
 impl Expander {
-    fn clauses(&self, prop: &Prop) -> Option<Vec<Clause>> {
+    fn clauses(&mut self, prop: &Prop) -> Option<Vec<Clause>> {
         match prop {
             Prop::Is(variable, groups) => {
                 Some(vec![groups.iter().map(|group| self.firsts[variable.index()] + group as u32).collect()])
             }
             Prop::Iff(sides) => {
-                let implies = |from: usize| {
-                    self.or(&self.clauses(&sides[from].clone().negated())?, &self.clauses(&sides[1 - from])?)
+                let mut implies = |from: usize| {
+                    let premise_fails = self.clauses(&sides[from].clone().negated())?;
+                    let conclusion = self.clauses(&sides[1 - from])?;
+                    self.or(&premise_fails, &conclusion)
                 };
                 Some([implies(0)?, implies(1)?].concat())
+            }
+            Prop::Shared(shared, sign) => {
+                if !self.shared.contains_key(prop) {
+                    let clauses = self.clauses(&shared.prop().clone().with_sign(*sign))?;
+                    self.shared.insert(prop.clone(), clauses);
+                }
+                Some(self.shared[prop].clone())
             }
             Prop::AtLeast(wanted, items) => {
                 // With few items allowed to fail, as in an `and`, few rows of this table are ever needed.

@@ -3,10 +3,12 @@
 //! A weight is attached to the literal of each value group, and to the literal that says a
 //! weighted constraint is broken. These are the circuit's inputs, in that order.
 
+use rustc_hash::FxHashMap;
+
 use super::wiring;
 use crate::compile::Exhausted;
 use crate::compile::cnf::{Cnf, GateBuilder, Lit};
-use crate::ground::{Cost, Part, Prop};
+use crate::ground::{Cost, Part, Prop, Shared};
 
 /// Counters can make the clauses far outnumber the atoms that grounding has already limited.
 const MAX_COUNTER_CELLS: usize = 4_000_000;
@@ -40,7 +42,7 @@ impl Encoding {
         (0..groups.len())
             .filter(|&variable| has_indicators(variable))
             .for_each(|variable| gates.require_exactly_one(groups[variable].clone()));
-        let mut encoder = Encoder { gates, groups, ranks: wiring::ranks(part) };
+        let mut encoder = Encoder { gates, groups, ranks: wiring::ranks(part), shared: FxHashMap::default() };
         let mut inputs = encoder.groups.concat();
         let mut penalties = Vec::new();
         for (prop, cost) in &part.constraints {
@@ -56,13 +58,13 @@ impl Encoding {
 }
 
 fn counter_cells(prop: &Prop) -> usize {
-    match prop {
-        Prop::Is(..) => 0,
-        Prop::AtLeast(wanted, items) => {
-            wanted * (items.len() + 1 - wanted) + items.iter().map(counter_cells).sum::<usize>()
+    let mut cells = 0;
+    prop.for_each_node(&mut |node| {
+        if let Prop::AtLeast(wanted, items) = node {
+            cells += wanted * (items.len() + 1 - wanted);
         }
-        Prop::Iff(sides) => sides.iter().map(counter_cells).sum(),
-    }
+    });
+    cells
 }
 
 struct Encoder {
@@ -71,6 +73,7 @@ struct Encoder {
     groups: Vec<Vec<Lit>>,
     /// The order in which counters read the variables, if it matters.
     ranks: Option<Vec<usize>>,
+    shared: FxHashMap<Shared, Lit>,
 }
 
 impl Encoder {
@@ -85,7 +88,7 @@ impl Encoder {
                 let sides = self.literals(&sides[..]);
                 self.gates.require_iff(sides[0], sides[1], None);
             }
-            Prop::Is(..) => {
+            Prop::Is(..) | Prop::Shared(..) => {
                 let lit = self.literal(prop);
                 self.gates.cnf.add([lit]);
             }
@@ -129,6 +132,13 @@ impl Encoder {
             Prop::Iff(sides) => {
                 let sides = self.literals(&sides[..]);
                 self.gates.iff(sides[0], sides[1])
+            }
+            Prop::Shared(shared, sign) => {
+                if !self.shared.contains_key(shared) {
+                    let lit = self.literal(shared.prop());
+                    self.shared.insert(shared.clone(), lit);
+                }
+                if *sign { self.shared[shared] } else { !self.shared[shared] }
             }
         }
     }

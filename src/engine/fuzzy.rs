@@ -4,14 +4,17 @@
 //! truth and one for its falsity, so nothing is subtracted and tiny values stay accurate. Where no
 //! variable occurs twice in an instance, the result is that instance's exact Z.
 
+use rustc_hash::FxHashMap;
+
 use crate::compile::circuit::{Arithmetic, Gate};
-use crate::ground::{Cost, Part, Prop};
+use crate::ground::{Cost, Part, Prop, Shared};
 
 /// The product over constraints of truth + e^-weight · falsity. Its inputs are a compiled part's.
 pub fn relax(part: &Part) -> Arithmetic {
     let firsts: Vec<_> = part.first_inputs().collect();
     let groups: usize = part.sizes.iter().sum();
-    let mut builder = Builder { circuit: Arithmetic::with_inputs(groups + part.soft_constraints().count()), firsts };
+    let circuit = Arithmetic::with_inputs(groups + part.soft_constraints().count());
+    let mut builder = Builder { circuit, firsts, shared: FxHashMap::default() };
     let mut penalties = groups as u32..;
     let factor = |(prop, cost): &(Prop, Cost)| {
         let [falsity, truth] = builder.degrees(prop);
@@ -30,6 +33,7 @@ struct Builder {
     circuit: Arithmetic,
     /// The input of each variable's first group.
     firsts: Vec<usize>,
+    shared: FxHashMap<Shared, [u32; 2]>,
 }
 
 impl Builder {
@@ -47,6 +51,14 @@ impl Builder {
                     self.sum_of_products(&[[left_no, right_yes], [left_yes, right_no]]),
                     self.sum_of_products(&[[left_no, right_no], [left_yes, right_yes]]),
                 ]
+            }
+            Prop::Shared(shared, sign) => {
+                if !self.shared.contains_key(shared) {
+                    let degrees = self.degrees(shared.prop());
+                    self.shared.insert(shared.clone(), degrees);
+                }
+                let [no, yes] = self.shared[shared];
+                if *sign { [no, yes] } else { [yes, no] }
             }
             Prop::AtLeast(wanted, items) => {
                 let items: Vec<_> = items.iter().map(|item| self.degrees(item)).collect();

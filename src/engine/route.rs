@@ -4,6 +4,8 @@
 //! hard rules leave few worlds, or far more. So narrow parts are eliminated at once, and on wider ones that would
 //! fit the budget, the search first gets a few times the effort that elimination would take.
 
+use serde::Serialize;
+
 use super::eliminate::{Eliminated, Plan};
 use super::encode::Encoding;
 use crate::compile::circuit::Arithmetic;
@@ -13,7 +15,8 @@ use crate::ground::Part;
 /// For each entry of elimination's tables.
 const SEARCH_EFFORT_AN_ENTRY: u64 = 100;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Route {
     Clauses,
     Elimination,

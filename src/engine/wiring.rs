@@ -46,9 +46,7 @@ pub fn ranks(part: &Part) -> Option<Vec<usize>> {
 }
 
 fn counts(prop: &Prop) -> bool {
-    match prop {
-        Prop::Is(..) => false,
-        Prop::AtLeast(wanted, items) => is_counter(*wanted, items) || items.iter().any(counts),
-        Prop::Iff(sides) => sides.iter().any(counts),
-    }
+    let mut found = false;
+    prop.for_each_node(&mut |node| found |= matches!(node, Prop::AtLeast(wanted, items) if is_counter(*wanted, items)));
+    found
 }

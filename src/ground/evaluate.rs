@@ -58,6 +58,10 @@ struct BothWays<T> {
 }
 
 impl<T> BothWays<T> {
+    fn map(self, change: impl Fn(T) -> T) -> Self {
+        Self { here: change(self.here), flipped: self.flipped.map(change) }
+    }
+
     fn get(&self, is_flipped: bool) -> &T {
         self.flipped.as_ref().filter(|_| is_flipped).unwrap_or(&self.here)
     }
@@ -269,7 +273,6 @@ impl<'a> Evaluator<'a> {
     }
 
     fn equivalence(&mut self, sides: &[Formula; 2], unknown: bool) -> BothWays<Prop> {
-        let atoms_before = self.atoms;
         let [left, right] = sides.each_ref().map(|side| match side {
             Formula::Iff(inner) => self.equivalence(inner, unknown),
             _ => self.both_ways(unknown, |this, unknown| this.truth(side, unknown)),
@@ -283,7 +286,8 @@ impl<'a> Evaluator<'a> {
             return always_unknown;
         }
         // The two results hold two copies of each side.
-        self.atoms += 3 * (self.atoms - atoms_before);
+        let [left, right] = [left, right].map(|side| side.map(Prop::shared));
+        self.atoms += 3 * (left.here.inline_nodes() + right.here.inline_nodes());
         // Of the two usual expansions, each keeps an unknown of the innermost quantifier decisive in one direction.
         let expand = |is_flipped: bool| {
             let [left_holds, right_holds] = [&left, &right].map(|side| side.get(is_flipped).clone());
@@ -298,14 +302,14 @@ impl<'a> Evaluator<'a> {
     }
 
     fn count(&mut self, counted: &Counted, comparison: Comparison, bound: &Number, unknown: bool) -> Prop {
-        let atoms_before = self.atoms;
-        let items = self.both_ways(unknown, |this, unknown| match counted {
+        let mut items = self.both_ways(unknown, |this, unknown| match counted {
             Counted::Bindings(inner) => this.instances(inner, None, unknown),
             Counted::Listed(items) => items.iter().map(|item| this.truth(item, unknown)).collect(),
         });
         if matches!(comparison, Comparison::Equal | Comparison::NotEqual) {
             // Both bounds hold a copy of the items.
-            self.atoms += self.atoms - atoms_before;
+            items = items.map(|items| items.into_iter().map(Prop::shared).collect());
+            self.atoms += items.here.iter().map(Prop::inline_nodes).sum::<usize>();
         }
         let owner = self.has_gaps.then(|| self.evidence().number_gap(bound)).flatten().flatten();
         let unknown = unknown != self.inverts(owner);

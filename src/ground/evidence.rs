@@ -9,15 +9,23 @@ use crate::lang::program::{Fact, Number, Program, Slot, Term, Variable, last_slo
 /// The last variable of something unknown. With none, the unknown belongs to the whole rule.
 pub type Owner = Option<Slot>;
 
-#[derive(Clone, Copy)]
-pub struct Evidence<'a> {
+/// Topic models name their kind of example, since their samplers read it in the innermost loop.
+pub struct Evidence<'a, E: ?Sized = dyn Example + 'a> {
     pub program: &'a Program,
-    pub example: &'a dyn Example,
+    pub example: &'a E,
     pub variables: &'a [Variable],
     pub binding: &'a [u32],
 }
 
-impl Evidence<'_> {
+impl<E: ?Sized> Copy for Evidence<'_, E> {}
+
+impl<E: ?Sized> Clone for Evidence<'_, E> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<E: Example + ?Sized> Evidence<'_, E> {
     #[inline]
     pub fn term(&self, term: &Term) -> Option<u32> {
         match term {
@@ -32,8 +40,9 @@ impl Evidence<'_> {
             Term::Value(value) => Some(*value),
             Term::Fact(fact) => Some(self.fact(fact)).filter(|value| !value.is_nan()).map(|value| value as u32),
             Term::Neighbour(start, steps) => {
-                let place = (self.term(start)? as usize).checked_add_signed(*steps)?;
-                (place < self.example.entity_count(self.entity_sort(start))).then_some(place as u32)
+                let origin = self.term(start)?;
+                let place = (origin as usize).checked_add_signed(*steps)?;
+                self.example.sequence_of(self.entity_sort(start), origin).contains(&place).then_some(place as u32)
             }
             Term::Computed(number, values) => {
                 let number = Some(self.interval(number)).filter(|range| range.is_point())?.low;
@@ -71,7 +80,11 @@ impl Evidence<'_> {
         match number {
             Number::Constant(constant) => *constant,
             Number::Fact(fact) => self.fact(fact),
-            Number::Integer(term, integers) => self.term(term).map_or(f64::NAN, |value| integers[value as usize]),
+            Number::Integer(term, integers) => {
+                let integer =
+                    |value| integers.get(value as usize).copied().or_else(|| self.example.unlisted_integer(value));
+                self.term(term).and_then(integer).unwrap_or(f64::NAN)
+            }
             Number::Index(term) => self.term(term).map_or(f64::NAN, f64::from),
             Number::Size(sort) => self.example.entity_count(*sort) as f64,
             Number::Abs(inner) => self.number(inner).abs(),

@@ -5,24 +5,29 @@ mod evidence;
 mod interval;
 mod join;
 mod layout;
+mod names;
 mod needs;
 mod parts;
 mod prop;
+mod shared;
 mod source;
 mod terms;
 
 use std::collections::BTreeSet;
 
 use evaluate::{Evaluator, MAX_ATOMS, MAX_BINDINGS};
+pub use evidence::Evidence;
 use join::Join;
 pub use join::deciders;
 pub use layout::{Block, Layout, UncertainFact};
+pub use names::{VariableName, variable_names};
 use needs::Needs;
 pub use parts::{
     Constraint, Cost, Occurrence, Part, constraints, independent, occurrence, occurrence_for_learning, pieces,
 };
 pub use prop::{Prop, WorldVar, refine};
 use rustc_hash::FxHashMap;
+pub use shared::Shared;
 
 use crate::base::diagnostic::{Code, Diagnostic, Result};
 use crate::base::values::ValueSet;

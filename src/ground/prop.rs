@@ -2,7 +2,13 @@
 //!
 //! The constructors simplify. A constant appears only as a whole formula, and a formula of one
 //! variable is always a single `Is`.
+//!
+//! Formulas form a DAG. Small ones, which nearly all are, hold their operands inline. A large one that is needed in
+//! several places is [`Shared`], and each walk below takes time linear in the number of distinct nodes.
 
+use rustc_hash::FxHashMap;
+
+use super::shared::Shared;
 use crate::base::id::id;
 use crate::base::values::ValueSet;
 
@@ -18,7 +24,12 @@ pub enum Prop {
     /// `or` is at least 1, and `and` is at least all.
     AtLeast(usize, Vec<Prop>),
     Iff(Box<[Prop; 2]>),
+    /// The shared formula has this truth value.
+    Shared(Shared, bool),
 }
+
+/// Up to this many nodes, copying a formula costs less than sharing it.
+const MOST_NODES_COPIED: usize = 32;
 
 /// How many atoms [`Prop::can_hold`] may visit before it gives the benefit of the doubt.
 const SEARCH_EFFORT: usize = 100_000;
@@ -72,6 +83,24 @@ impl Prop {
         }
     }
 
+    /// The same formula in a form that is cheap to copy.
+    pub fn shared(self) -> Self {
+        if self.inline_nodes() > MOST_NODES_COPIED { Prop::Shared(Shared::new(self), true) } else { self }
+    }
+
+    /// How many nodes a copy takes.
+    pub fn inline_nodes(&self) -> usize {
+        1 + self.operands().iter().map(Self::inline_nodes).sum::<usize>()
+    }
+
+    fn operands(&self) -> &[Prop] {
+        match self {
+            Prop::AtLeast(_, items) => items,
+            Prop::Iff(sides) => &sides[..],
+            Prop::Is(..) | Prop::Shared(..) => &[],
+        }
+    }
+
     pub fn negated(self) -> Self {
         self.with_sign(false)
     }
@@ -92,6 +121,7 @@ impl Prop {
                 items.iter_mut().for_each(Self::negate);
             }
             Prop::Iff(sides) => sides[1].negate(),
+            Prop::Shared(_, sign) => *sign = !*sign,
         }
     }
 
@@ -111,21 +141,50 @@ impl Prop {
     }
 
     pub fn holds(&self, world: &impl Fn(WorldVar) -> usize) -> bool {
+        self.holds_given(world, &mut FxHashMap::default())
+    }
+
+    fn holds_given<'a>(&'a self, world: &impl Fn(WorldVar) -> usize, known: &mut FxHashMap<&'a Shared, bool>) -> bool {
         match self {
             Prop::Is(variable, values) => values.contains(world(*variable)),
             Prop::AtLeast(wanted, items) => {
-                items.iter().filter(|item| item.holds(world)).take(*wanted).count() == *wanted
+                items.iter().filter(|item| Self::holds_given(item, world, known)).take(*wanted).count() == *wanted
             }
-            Prop::Iff(sides) => sides[0].holds(world) == sides[1].holds(world),
+            Prop::Iff(sides) => sides[0].holds_given(world, known) == sides[1].holds_given(world, known),
+            Prop::Shared(shared, sign) => {
+                if !known.contains_key(shared) {
+                    let holds = shared.prop().holds_given(world, known);
+                    known.insert(shared, holds);
+                }
+                known[shared] == *sign
+            }
+        }
+    }
+
+    /// Visits each node before its operands. A shared formula is entered at most twice, which is enough to show that
+    /// its variables are repeated, and without its sign.
+    pub fn for_each_node<'a>(&'a self, visit: &mut impl FnMut(&'a Prop)) {
+        self.walk(visit, &mut FxHashMap::default());
+    }
+
+    fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Prop), entries: &mut FxHashMap<&'a Shared, usize>) {
+        visit(self);
+        self.operands().iter().for_each(|operand| operand.walk(visit, entries));
+        if let Prop::Shared(shared, _) = self {
+            let count = entries.entry(shared).or_default();
+            *count += 1;
+            if *count <= 2 {
+                shared.prop().walk(visit, entries);
+            }
         }
     }
 
     pub fn for_each_atom<'a>(&'a self, visit: &mut impl FnMut(WorldVar, &'a ValueSet)) {
-        match self {
-            Prop::Is(variable, values) => visit(*variable, values),
-            Prop::AtLeast(_, items) => items.iter().for_each(|item| item.for_each_atom(visit)),
-            Prop::Iff(sides) => sides.iter().for_each(|side| side.for_each_atom(visit)),
-        }
+        self.for_each_node(&mut |node| {
+            if let Prop::Is(variable, values) = node {
+                visit(*variable, values);
+            }
+        });
     }
 
     /// One entry for each atom, sorted.
@@ -137,12 +196,27 @@ impl Prop {
     }
 
     pub fn map_atoms(&self, replace: &impl Fn(WorldVar, &ValueSet) -> Prop) -> Prop {
+        self.mapped(replace, &mut FxHashMap::default())
+    }
+
+    fn mapped<'a>(
+        &'a self,
+        replace: &impl Fn(WorldVar, &ValueSet) -> Prop,
+        known: &mut FxHashMap<&'a Shared, Prop>,
+    ) -> Prop {
         match self {
             Prop::Is(variable, values) => replace(*variable, values),
             Prop::AtLeast(wanted, items) => {
-                Self::at_least(*wanted, items.iter().map(|item| item.map_atoms(replace)).collect())
+                Self::at_least(*wanted, items.iter().map(|item| item.mapped(replace, known)).collect())
             }
-            Prop::Iff(sides) => Self::iff(sides[0].map_atoms(replace), sides[1].map_atoms(replace)),
+            Prop::Iff(sides) => Self::iff(sides[0].mapped(replace, known), sides[1].mapped(replace, known)),
+            Prop::Shared(shared, sign) => {
+                if !known.contains_key(shared) {
+                    let mapped = shared.prop().mapped(replace, known).shared();
+                    known.insert(shared, mapped);
+                }
+                known[shared].clone().with_sign(*sign)
+            }
         }
     }
 
@@ -221,11 +295,7 @@ impl Prop {
 
     /// Replaces a gate whose inputs all test one variable by a single test.
     fn collapsed(self) -> Self {
-        let inputs = match &self {
-            Prop::AtLeast(_, items) => items.as_slice(),
-            Prop::Iff(sides) => sides.as_slice(),
-            Prop::Is(..) => return self,
-        };
+        let inputs = self.operands();
         match &inputs[0] {
             Prop::Is(only, values)
                 if inputs.iter().all(|input| matches!(input, Prop::Is(other, _) if other == only)) =>

@@ -106,6 +106,10 @@ impl Modules {
         modules.flat_map(|(index, module)| module.declarations.iter().map(move |item| (ModuleId::new(index), item)))
     }
 
+    pub fn has_entities(&self) -> bool {
+        self.declarations().any(|(_, declaration)| matches!(declaration, ast::Declaration::Entity(_)))
+    }
+
     /// Everything in the program's own files that could be a name.
     pub fn names(&self) -> impl Iterator<Item = String> {
         let lines = self

@@ -9,8 +9,7 @@ use burn::tensor::activation::log_softmax;
 use super::layers::{matrix, numbers};
 use super::sparse::Rows;
 use crate::engine::{Beliefs, Entry};
-use crate::ground::Block;
-use crate::ground::Label;
+use crate::ground::{Block, Label};
 
 /// What the network reads of one example: a row for each pair and object of a scene, or one for a table's row.
 #[derive(Clone, Debug, Default)]

@@ -1,7 +1,8 @@
 //! Keeps a second thread from falling asleep between steps, which are too short to wait for it to wake.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 /// How long it waits for work. Ending by itself means that no thread can be stuck in it.

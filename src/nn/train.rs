@@ -30,10 +30,15 @@ pub struct Trainer<'a> {
     pub learning: Option<(&'a Evidence, Vec<f64>)>,
     pub labelled: &'a [&'a Sample],
     pub unlabelled: &'a [&'a Sample],
-    /// A score for each validation label, where higher is better. May be empty.
-    pub validate: &'a dyn Fn(&dyn TargetModel, &[f64]) -> Vec<f64>,
+    pub validate: Validate<'a>,
     pub progress: &'a dyn Progress,
 }
+
+/// A score for each validation label, where higher is better. May be empty.
+type Validate<'a> = &'a dyn Fn(&dyn TargetModel, &[f64]) -> Vec<f64>;
+
+/// The learner, the network of the epoch that is kept so far, and the state of the loop.
+type Start = (Box<dyn Learner>, Box<dyn TargetModel>, LoopState);
 
 pub struct Trained {
     pub model: Box<dyn TargetModel>,
@@ -146,12 +151,7 @@ impl Trainer<'_> {
         })
     }
 
-    /// Also returns the network of the epoch that is kept so far.
-    fn start(
-        &self,
-        model: Box<dyn TargetModel>,
-        resumed: Option<Snapshot>,
-    ) -> Result<(Box<dyn Learner>, Box<dyn TargetModel>, LoopState)> {
+    fn start(&self, model: Box<dyn TargetModel>, resumed: Option<Snapshot>) -> Result<Start> {
         let mut learner = model.learner(self.logic, &[self.labelled, self.unlabelled].concat(), self.settings.seed);
         let Some(Snapshot { loop_state, learner: numbers, kept }) = resumed else {
             let weights = self.learning.as_ref().map(|(_, weights)| WeightLearner::new(weights)).unwrap_or_default();

@@ -3,6 +3,7 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use super::chosen_example;
 use super::output::{Output, OutputKind, names_json};
 use crate::base::diagnostic::{Code, Diagnostic, Result};
 use crate::base::progress::Progress;
@@ -10,10 +11,9 @@ use crate::base::source::read_text;
 use crate::compile::circuit::Circuit;
 use crate::compile::cnf::{Cnf, parse_dimacs, parse_weights};
 use crate::compile::{self, Budget, Exhausted};
-use crate::data::{Example, NoEvidence};
-use crate::dataset::{Data, unknown_example};
 use crate::engine::Encoding;
-use crate::ground::{Cost, Grounder, Part, Prop, WorldVar, constraints};
+use crate::ground::{Cost, Grounder, Part, Prop, VariableName, WorldVar, constraints, variable_names};
+use crate::lang::program::Rule;
 use crate::project::inputs::InputFiles;
 use crate::project::{Project, Request};
 
@@ -52,7 +52,7 @@ impl CompileJob {
         let project = Project::open_without_logic(request)?;
         let program = &project.program;
         let path = request.rules.clone();
-        let example = choose(&project, example, &path)?;
+        let example = chosen_example::choose(&project, example, &path, Rule::is_hard)?;
         progress.warn(&project.warnings);
         let grounding = Grounder::new(program).ground_only(example, |rule| program.rules[rule].is_hard())?;
         let layout = &grounding.layout;
@@ -62,21 +62,14 @@ impl CompileJob {
         props.extend(grounding.refutations.first().map(|_| Prop::constant(false)));
         let sizes = (0..layout.variable_count()).map(|variable| layout.values(WorldVar::new(variable)).len()).collect();
         let part = Part::new(sizes, props.into_iter().map(|prop| (prop, Cost::HARD)).collect());
-        let is_one_of =
-            |variable| layout.blocks()[layout.block_at(layout.values(WorldVar::new(variable)).start)].is_one_of;
-        let cnf = Encoding::with_indicators(&part, is_one_of).map_err(|exhausted| too_large(&path, exhausted))?.cnf;
-
-        let mut names = Vec::new();
-        for (id, predict) in program.predict_ids().zip(&program.predicts) {
-            for term in (0..layout.block(id).rows).map(|row| program.term_name(id, &layout.arguments(id, row))) {
-                names.extend(
-                    predict.values.iter().map(|value| {
-                        if predict.sort().is_some() { format!("{term} is {value}") } else { term.clone() }
-                    }),
-                );
-            }
-        }
-        names.extend(layout.uncertain().iter().map(|fact| program.fact_name(fact.column, &fact.arguments)));
+        let variables = variable_names(program, layout);
+        let encoding = Encoding::with_indicators(&part, |variable| variables[variable].values.is_some());
+        let cnf = encoding.map_err(|exhausted| too_large(&path, exhausted))?.cnf;
+        let indicators = |VariableName { text, values }| match values {
+            Some(values) => values.iter().map(|value| format!("{text} is {value}")).collect(),
+            None => vec![text],
+        };
+        let names = variables.into_iter().flat_map(indicators).collect();
         Ok(Self { path, inputs: InputFiles::of(&project, request), cnf, names, weights: None })
     }
 
@@ -115,30 +108,6 @@ impl CompileJob {
         }
         output.write(|file| circuit.write_dot(&self.names, file))
     }
-}
-
-fn choose<'a>(project: &'a Project, wanted: Option<&str>, path: &Path) -> Result<&'a dyn Example> {
-    if project.program.settings.data.is_none() && !project.program.has_evidence() && wanted.is_none() {
-        return Ok(&NoEvidence);
-    }
-    if project.program.settings.text().is_some() {
-        return Err(Diagnostic::error(Code::Declaration, path, "rules about text are summed, not compiled")
-            .help("`lensrc check` shows how")
-            .into());
-    }
-    let data = project.require_data()?;
-    let examples = data.examples();
-    let reads_evidence = project.program.settings.scenes().is_some()
-        || project.program.is_about_records() && project.program.has_evidence()
-        || project.program.rules.iter().any(|rule| rule.is_hard() && !rule.cells.is_empty());
-    let found = examples
-        .iter()
-        .find(|example| wanted.map_or(!reads_evidence || examples.len() == 1, |wanted| example.id() == wanted));
-    let found = found.copied().or_else(|| match data {
-        Data::Table(table) => Some(table.train.get(wanted?.parse::<usize>().ok()?)? as &dyn Example),
-        _ => None,
-    });
-    Ok(found.ok_or_else(|| unknown_example(path, wanted, examples.iter().map(|example| example.id())))?)
 }
 
 fn too_large(path: &Path, exhausted: Exhausted) -> Diagnostic {

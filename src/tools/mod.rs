@@ -3,6 +3,7 @@
 #[cfg(feature = "neural")]
 pub mod apply;
 pub mod audit;
+mod chosen_example;
 #[cfg(feature = "cli")]
 pub mod cli;
 pub mod compile;
@@ -16,3 +17,4 @@ pub mod output;
 #[cfg(feature = "python")]
 mod python;
 pub mod report;
+pub mod stages;

@@ -7,8 +7,7 @@ use std::path::{Path, PathBuf};
 use indexmap::IndexMap;
 
 use crate::base::diagnostic::{Code, Diagnostic, Result};
-use crate::project::inputs::InputFiles;
-use crate::project::inputs::are_same_file;
+use crate::project::inputs::{InputFiles, are_same_file};
 
 /// A path that is no input and can be written. It is claimed before the work, and touched only after it.
 pub struct Output(PathBuf);

@@ -6,7 +6,10 @@ use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
 
 use crate::base::values::ValueSet;
-use crate::data::text::{Document, Field, Splitting, Texts, WORD};
+use crate::data::text::{
+    DOCUMENT, DOCUMENT_OF, Document, Field, LABEL_OF, SENTENCE, SENTENCE_OF, Splitting, Texts, WORD, WORD_OF,
+};
+use crate::data::{ColumnId, Example, SortId};
 use crate::lang::program::Program;
 
 /// Categories that training never saw are numbered from here, beyond every sort.
@@ -122,11 +125,6 @@ impl Corpus {
         }
     }
 
-    /// The number that a category spells, if training never saw it.
-    pub fn unseen_number(&self, value: u32) -> Option<f64> {
-        self.unseen.get_index((value as usize).checked_sub(FIRST_UNSEEN)?)?.parse().ok()
-    }
-
     /// The words of `tokens`, in the same documents, with no evidence about them.
     pub(super) fn thinned(&self, is_kept: impl Fn(usize) -> bool) -> Self {
         let mut thin = Self { starts: [vec![0], vec![0]], fields: self.fields.clone(), ..Self::default() };
@@ -186,5 +184,42 @@ impl Corpus {
     /// The values of `Word` that some token has.
     pub fn present(&self, size: usize) -> ValueSet {
         ValueSet::of(size, (0..self.len()).flat_map(|token| self.names(token)).map(|value| value as usize))
+    }
+}
+
+impl Example for Corpus {
+    fn id(&self) -> String {
+        "0".to_owned()
+    }
+
+    fn describe(&self) -> String {
+        "this corpus".to_owned()
+    }
+
+    #[inline]
+    fn fact(&self, column: ColumnId, arguments: &[u32]) -> f64 {
+        let subject = arguments[0] as usize;
+        match column {
+            WORD_OF => self.names(subject).next().map_or(f64::NAN, f64::from),
+            SENTENCE_OF => self.group(Level::Sentence, subject) as f64,
+            DOCUMENT_OF => self.group(Level::Document, subject) as f64,
+            field => self.fields[subject][field.index() - LABEL_OF.index()],
+        }
+    }
+
+    fn entity_count(&self, sort: SortId) -> usize {
+        self.group_count(match sort {
+            SENTENCE => Level::Sentence,
+            DOCUMENT => Level::Document,
+            _ => Level::Token,
+        })
+    }
+
+    fn sequence_of(&self, _: SortId, token: u32) -> Range<usize> {
+        self.tokens(Level::Document, self.group(Level::Document, token as usize))
+    }
+
+    fn unlisted_integer(&self, value: u32) -> Option<f64> {
+        self.unseen.get_index((value as usize).checked_sub(FIRST_UNSEEN)?)?.parse().ok()
     }
 }

@@ -7,8 +7,8 @@
 use super::corpus::{Corpus, Level};
 use super::unknowns::{true_if_unknown, two_valued};
 use crate::base::values::ValueSet;
-use crate::data::text::{DOCUMENT, DOCUMENT_OF, LABEL_OF, SENTENCE, SENTENCE_OF, TOKEN, WORD_OF};
-use crate::ground::deciders;
+use crate::data::text::{DOCUMENT_OF, SENTENCE_OF, TOKEN, WORD_OF};
+use crate::ground::{Evidence, deciders};
 use crate::lang::program::{Counted, Fact, Formula, Number, Predicted, Program, Quantified, Rule, Slot, Term};
 
 /// What is believed of the tokens' topics.
@@ -63,6 +63,7 @@ struct Within {
 
 #[derive(Clone)]
 pub struct Interpreter<'a> {
+    program: &'a Program,
     pub corpus: &'a Corpus,
     pub rule: Rule,
     pub topic_count: usize,
@@ -104,10 +105,15 @@ impl Within {
 
 impl<'a> Interpreter<'a> {
     /// `None` if the rule grows too large when it is made two-valued.
-    pub fn new(program: &Program, corpus: &'a Corpus, rule: &Rule) -> Option<Self> {
+    pub fn new(program: &'a Program, corpus: &'a Corpus, rule: &Rule) -> Option<Self> {
         let rule = two_valued(rule)?;
-        let mut this =
-            Self { corpus, rule: rule.clone(), topic_count: program.predicts[0].values.len(), steps: Vec::new() };
+        let mut this = Self {
+            program,
+            corpus,
+            rule: rule.clone(),
+            topic_count: program.predicts[0].values.len(),
+            steps: Vec::new(),
+        };
         this.steps.resize_with(rule.formula.index + 1, Vec::new);
         for (quantified, is_forall, mut bound) in rule.quantifiers() {
             let mut skips: Vec<_> = quantified.restrictions.iter().map(|restriction| (restriction, false)).collect();
@@ -120,12 +126,7 @@ impl<'a> Interpreter<'a> {
                     .extract_if(.., |(formula, _)| formula.reads().slots.iter().all(|slot| bound.contains(slot)))
                     .map(|(formula, skipping)| (formula.clone(), skipping))
                     .collect();
-                let size = match sort {
-                    TOKEN => corpus.len(),
-                    SENTENCE => corpus.group_count(Level::Sentence),
-                    DOCUMENT => corpus.group_count(Level::Document),
-                    _ => program.sorts[sort].size(),
-                };
+                let size = program.range(sort, corpus);
                 let own: Vec<_> = skips
                     .iter()
                     .filter(|(formula, _)| formula.reads().slots.iter().all(|&other| other == slot))
@@ -241,7 +242,7 @@ impl<'a> Interpreter<'a> {
                 f64::from(self.any_value(term, binding, |value| values.contains(value as usize)))
             }
             Formula::Equal(left, right) => f64::from(self.are_equal(left, right, binding)),
-            Formula::Fact(fact) => self.fact(fact, binding),
+            Formula::Fact(fact) => self.under(binding).fact(fact),
             Formula::Missing(_) => unreachable!("only tables have cells"),
             Formula::Takes(term, values) => topics.chance_among(token(term, binding), values),
             Formula::TakesTerm(term, value) => {
@@ -273,51 +274,17 @@ impl<'a> Interpreter<'a> {
             .map_or_else(|| self.term(term, binding).is_some_and(&test), |token| self.corpus.names(token).any(&test))
     }
 
+    #[inline]
     pub fn term(&self, term: &Term, binding: &[u32]) -> Option<u32> {
-        match term {
-            Term::Variable(slot) => Some(binding[slot.index()]),
-            Term::Value(value) => Some(*value),
-            Term::Fact(fact) => {
-                Some(self.fact(fact, binding)).filter(|value| !value.is_nan()).map(|value| value as u32)
-            }
-            Term::Computed(..) => unreachable!("in text, no argument is an integer"),
-            Term::Neighbour(token, offset) => {
-                let token = self.term(token, binding)? as usize;
-                let document = self.corpus.tokens(Level::Document, self.corpus.group(Level::Document, token));
-                token
-                    .checked_add_signed(*offset)
-                    .filter(|neighbour| document.contains(neighbour))
-                    .map(|neighbour| neighbour as u32)
-            }
-        }
-    }
-
-    fn fact(&self, fact: &Fact, binding: &[u32]) -> f64 {
-        let Some(subject) = self.term(&fact.arguments[0], binding).map(|subject| subject as usize) else {
-            return f64::NAN;
-        };
-        match fact.column {
-            WORD_OF => self.corpus.names(subject).next().map_or(f64::NAN, f64::from),
-            SENTENCE_OF => self.corpus.group(Level::Sentence, subject) as f64,
-            DOCUMENT_OF => self.corpus.group(Level::Document, subject) as f64,
-            field => self.corpus.fields[subject][field.index() - LABEL_OF.index()],
-        }
+        self.under(binding).term(term)
     }
 
     pub fn number(&self, number: &Number, binding: &[u32]) -> f64 {
-        match number {
-            Number::Constant(constant) => *constant,
-            Number::Fact(fact) => self.fact(fact, binding),
-            Number::Integer(term, integers) => {
-                let integer =
-                    |value: u32| integers.get(value as usize).copied().or_else(|| self.corpus.unseen_number(value));
-                self.term(term, binding).and_then(integer).unwrap_or(f64::NAN)
-            }
-            Number::Index(_) | Number::Size(_) => unreachable!("only the entities of records have places"),
-            Number::Abs(inner) => self.number(inner, binding).abs(),
-            Number::Binary(operator, sides) => {
-                operator.apply(self.number(&sides[0], binding), self.number(&sides[1], binding))
-            }
-        }
+        self.under(binding).number(number)
+    }
+
+    #[inline]
+    fn under<'s>(&'s self, binding: &'s [u32]) -> Evidence<'s, Corpus> {
+        Evidence { program: self.program, example: self.corpus, variables: &self.rule.variables, binding }
     }
 }

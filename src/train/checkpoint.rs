@@ -1,9 +1,8 @@
 //! What lets an interrupted run go on: a file that is only ever replaced whole. docs/models.md describes it.
 
-use std::fs;
-use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
+use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 

@@ -30,8 +30,8 @@ pub enum Results {
 #[derive(Clone, Debug, Serialize)]
 #[serde(untagged)]
 pub enum Findings {
-    Classifier(Evaluation),
-    Topics(TopicEvaluation),
+    Classifier(Box<Evaluation>),
+    Topics(Box<TopicEvaluation>),
 }
 
 #[derive(Clone, Copy, Debug)]

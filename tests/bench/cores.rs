@@ -1,6 +1,7 @@
 //! The nanoseconds that a cache line takes to pass between two threads. `threads.py` runs this.
 
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::Instant;
 
 const PASSES: u32 = 100_000;

@@ -14,6 +14,7 @@ mod oracle;
 mod readers;
 mod records;
 mod semantics;
+mod shared_formulas;
 mod support;
 mod tables;
 mod topics;
@@ -44,5 +45,7 @@ mod predicted_class;
 mod real_data;
 #[cfg(all(feature = "cli", feature = "neural"))]
 mod resuming;
+#[cfg(all(feature = "cli", feature = "neural"))]
+mod stages;
 #[cfg(feature = "neural")]
 mod wide;

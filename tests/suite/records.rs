@@ -56,7 +56,7 @@ fn any_list_counts_the_entities() {
         json!({ "Token": 2.0, "tag": ["no such tag"] }),
         json!({ "tag": ["O", null] }),
         json!({ "scores": { "tag": [row, row] } }),
-        json!({ "scores": { "tag": [row, row].concat() } }),
+        json!({ "scores": { "tag": ([row, row].concat()) } }),
     ] {
         assert_eq!(read(&tags, record).unwrap().1.shape(PredictId(0)), [2]);
     }

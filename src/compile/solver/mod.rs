@@ -238,7 +238,7 @@ impl Solver {
                 if was_at_base {
                     return Ok(false);
                 }
-                conflicts = conflicts + 1;
+                conflicts += 1;
                 mended = start;
                 self.check_effort()?;
                 continue;

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::bad_input;
 use crate::base::diagnostic::{Code, Diagnostic, Place, Result, closest, counted, listed};
-use crate::data::scenes::{self, Scene, Vocabulary, box_fault};
+use crate::data::scenes::{self, NO_CLASS, Scene, Vocabulary, box_fault};
 use crate::data::table::{Header, Kind, date, is_missing};
 use crate::data::{self, ColumnId, Labels, Lookup};
 use crate::engine::Grounded;
@@ -139,6 +139,7 @@ pub(super) fn scene(
     pairs: Option<&[[u32; 2]]>,
     names: &Vocabulary,
     order: BoxOrder,
+    is_class_predicted: bool,
 ) -> Result<Scene> {
     let object = |(at, Object { class, edges, score }): (usize, &Object)| {
         let place = || format!("image `{id}`, object {at}");
@@ -158,7 +159,11 @@ pub(super) fn scene(
                 place()
             )));
         }
-        Ok(scenes::Object { class: index(class, "class", &names.classes, &place)?, edges, score: *score })
+        let class = match class {
+            Cell::Number(empty) if empty.is_nan() && is_class_predicted => NO_CLASS,
+            _ => index(class, "class", &names.classes, &place)?,
+        };
+        Ok(scenes::Object { class, edges, score: *score })
     };
     let (objects, count) = (objects.iter().enumerate().map(object).collect::<Result<_>>()?, objects.len() as u32);
     if pairs.is_none() && count > MAX_OBJECTS_IN_ALL_PAIRS {

@@ -52,7 +52,7 @@ impl<'a, T> Logits<'a, T> {
         let is_entity: Vec<_> = predict.arguments.iter().map(|&sort| program.sorts[sort].is_entity()).collect();
         let is_scenes = program.settings.scenes().is_some();
         let has_entities = is_entity.contains(&true);
-        let padded = |shape: &[usize]| padded(shape, &is_entity, id, width, layouts).filter(|_| has_entities);
+        let padded = |shape: &[usize]| has_entities.then(|| padded(shape, &is_entity, id, width, layouts)).flatten();
         let ends_in_values = width == 1 || self.shape.last() == Some(&width);
         let is_flat = self.numbers.len() == terms * width
             && self.shape.last().is_some_and(|last| last % width == 0)

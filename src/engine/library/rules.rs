@@ -1,7 +1,8 @@
 //! A checked program that grounds examples and predicts under its rules.
 
 use std::path::Path;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
 use serde_json::Value;
@@ -13,9 +14,9 @@ use super::{Cell, Example, Float, Logits, Object, Setup, bad_input};
 use crate::base::diagnostic::{Diagnostic, Result, counted};
 use crate::base::source::read_text;
 use crate::data::{self, Sort, SortId};
-use crate::dataset::records;
+use crate::dataset::{records, scene_facts};
 use crate::engine::{Beliefs, Cut, Division, Engine, Entry, Query};
-use crate::lang::program::{Predict, Program, Rule, RuleId, Terms};
+use crate::lang::program::{LabelSource, Predict, Program, Rule, RuleId, Terms};
 
 /// Later versions only add to what a recipe may hold, so all are read alike.
 const FORMAT_VERSION: u64 = 3;
@@ -120,7 +121,12 @@ impl Rules {
     /// `pairs` are those that the model gives logits for. `None` means every ordered pair of
     /// different objects, by subject and then object, and is the only choice under `pairs: all`.
     pub fn scene(&self, objects: &[Object], pairs: Option<&[[u32; 2]]>) -> Result<Example> {
-        self.numbered_scene(0, objects, pairs)
+        self.scene_with(objects, pairs, &[])
+    }
+
+    /// `given` has a JSON object for each of the `objects`, with the keys that the program declares with `given`.
+    pub fn scene_with(&self, objects: &[Object], pairs: Option<&[[u32; 2]]>, given: &[Value]) -> Result<Example> {
+        self.numbered_scene(0, objects, pairs, given)
     }
 
     /// Every column that a rule reads must be given, if only as NaN for an empty cell.
@@ -150,6 +156,7 @@ impl Rules {
         number: usize,
         objects: &[Object],
         pairs: Option<&[[u32; 2]]>,
+        given: &[Value],
     ) -> Result<Example> {
         let (Evidence::Scenes(names), Some(settings)) =
             (&self.shared.recipe.evidence, self.program().settings.scenes())
@@ -159,8 +166,14 @@ impl Rules {
         if pairs.is_some() && settings.pairs == Terms::DistinctPairs {
             return Err(bad_input("under `pairs: all` every pair is predicted, so none may be listed".to_owned()));
         }
-        let mut scene = example::scene(number.to_string(), objects, pairs, names, self.shared.recipe.boxes)?;
-        crate::dataset::scene_facts::attach(self.program(), &mut scene, &[])?;
+        if !given.is_empty() && given.len() != objects.len() {
+            let size = counted(objects.len(), "object");
+            return Err(bad_input(format!("image `{number}` has {size}, but further keys for {}", given.len())));
+        }
+        let is_class_predicted = self.predicts().iter().any(|predict| matches!(predict.labels, LabelSource::Classes));
+        let order = self.shared.recipe.boxes;
+        let mut scene = example::scene(number.to_string(), objects, pairs, names, order, is_class_predicted)?;
+        scene_facts::attach(self.program(), &mut scene, given)?;
         self.ground(&scene)
     }
 

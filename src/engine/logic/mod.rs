@@ -2,7 +2,8 @@
 
 mod messages;
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use indexmap::IndexMap;
 pub(crate) use messages::contradiction;

@@ -79,10 +79,7 @@ pub(super) fn term_name(predict: &Predict, sorts: &[Sort], arguments: &[u32]) ->
 }
 
 fn applied(function: &str, signature: &[SortId], sorts: &[Sort], arguments: &[u32]) -> String {
-    let name = |(&sort, &value): (&SortId, &u32)| {
-        sorts[sort].names().get(value as usize).map_or_else(|| value.to_string(), String::clone)
-    };
-    let names: Vec<_> = signature.iter().zip(arguments).map(name).collect();
+    let names: Vec<_> = signature.iter().zip(arguments).map(|(&sort, &value)| sorts[sort].value_name(value)).collect();
     if names.is_empty() { function.to_owned() } else { format!("{function}({})", names.join(", ")) }
 }
 

@@ -35,7 +35,9 @@ pub type FileSetting = Option<(String, Span)>;
 
 impl Settings {
     pub fn read(modules: &Modules, overrides: &[Override], diagnostics: &mut Vec<Diagnostic>) -> Self {
-        Self::read_implying(modules, overrides, None, diagnostics)
+        // A program with entities can only be about records, so `--set data.train` needs no `data` block.
+        let names_records = modules.has_entities() && overrides.iter().any(|it| it.block.text == "data");
+        Self::read_implying(modules, overrides, names_records.then_some("records"), diagnostics)
     }
 
     /// `kind` is that of the data, unless the program declares it.

@@ -7,7 +7,6 @@ use crate::base::diagnostic::{Code, Diagnostic, Result};
 use crate::data::scenes::Format;
 use crate::dataset::{Data, table_inputs};
 use crate::lang::settings::{DataKind, Settings};
-use crate::lang::syntax::ast::Declaration;
 use crate::project::Project;
 
 pub fn project(request: &ApplyRequest) -> Result<Project> {
@@ -17,8 +16,7 @@ pub fn project(request: &ApplyRequest) -> Result<Project> {
     let program = &request.program;
     let mut diagnostics = Vec::new();
     let modules = program.read_modules(&mut diagnostics)?;
-    let has_entities = modules.declarations().any(|(_, it)| matches!(it, Declaration::Entity(_)));
-    let implied = if has_entities || is_json(&request.input) { "records" } else { "table" };
+    let implied = if modules.has_entities() || is_json(&request.input) { "records" } else { "table" };
     let mut settings = Settings::read_implying(&modules, &program.overrides, Some(implied), &mut diagnostics);
     settings.model = None;
     if let Some(data) = &mut settings.data {

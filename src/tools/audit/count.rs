@@ -7,8 +7,7 @@ use crate::base::diagnostic::Result;
 use crate::base::values::ValueSet;
 use crate::data::Example;
 use crate::engine::logic::broken_where_it_fires;
-use crate::ground::Label;
-use crate::ground::{Grounder, Layout, Prop, WorldVar};
+use crate::ground::{Grounder, Label, Layout, Prop, WorldVar};
 use crate::lang::program::{Formula, LabelSource, Predicted, Program, Quantified, Rule, RuleId, Slot, Term};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]

@@ -12,8 +12,7 @@ use crate::data::table::{Header, Row};
 use crate::data::{ColumnId, Example, SortId};
 use crate::dataset::records::{self, Record};
 use crate::dataset::{row_labels, scene_labels};
-use crate::ground::Label;
-use crate::ground::{Layout, Prop, WorldVar};
+use crate::ground::{Label, Layout, Prop, WorldVar};
 use crate::lang::program::{Program, RuleId};
 
 /// More than these would crowd a picture, or a line.
@@ -189,7 +188,7 @@ impl Narrator<'_> {
                 culprits.extend(is_false.then_some(*variable));
             }
             Prop::AtLeast(_, items) => items.iter().for_each(|item| self.blame(item, culprits)),
-            Prop::Iff(_) => culprits.extend(prop.variables()),
+            Prop::Iff(_) | Prop::Shared(..) => culprits.extend(prop.variables()),
         }
     }
 

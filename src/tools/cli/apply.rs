@@ -91,7 +91,7 @@ pub fn execute(options: &Apply, terminal: &Terminal) -> Result<()> {
         result["fit"] = json!(fit);
         terminal.note(&result.to_string());
     } else if let Some(evaluation) = evaluation {
-        terminal.note(report::evaluation(&Findings::Classifier(evaluation)).trim_end());
+        terminal.note(report::evaluation(&Findings::Classifier(evaluation.into())).trim_end());
     }
     Ok(())
 }

@@ -3,15 +3,16 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use clap::{Args, value_parser};
+use clap::{Args, ValueEnum, value_parser};
 use serde_json::json;
 
 use super::arguments::ProgramOptions;
 use super::terminal::Terminal;
-use crate::base::diagnostic::Result;
+use crate::base::diagnostic::{Code, Diagnostic, Result};
 use crate::compile::Budget;
 use crate::compile::circuit::{Size, verify};
 use crate::tools::compile::CompileJob;
+use crate::tools::{report, stages};
 
 #[derive(Args)]
 pub struct Compile {
@@ -30,9 +31,13 @@ pub struct Compile {
     #[command(flatten)]
     program: ProgramOptions,
 
-    /// The id of the image or row to ground the rules on, or else a training row's number from 0
+    /// The id of the image, row or record to ground the rules on, or else a training row's number from 0
     #[arg(long, value_name = "ID")]
     example: Option<String>,
+
+    /// Print a stage of all the rules, weighted ones too, and build no single circuit
+    #[arg(long, value_name = "STAGE", conflicts_with_all = ["out", "dot", "verify", "timeout", "memory"])]
+    show: Option<Stage>,
 
     /// Check that the circuit is decomposable, deterministic and smooth
     #[arg(long)]
@@ -47,8 +52,40 @@ pub struct Compile {
     memory: u32,
 }
 
+#[derive(Clone, Copy, ValueEnum)]
+enum Stage {
+    /// Each rule under each binding, with the evidence folded in
+    Instances,
+    /// The independent groups of instances, and their circuits
+    Parts,
+}
+
 pub fn execute(options: &Compile, terminal: &Terminal) -> Result<()> {
-    let formula = match options.input.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("lensr")) {
+    let is_program = options.input.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("lensr"));
+    match options.show {
+        None => compile(options, is_program, terminal),
+        Some(stage) if is_program => show(options, stage, terminal),
+        Some(_) => Err(Diagnostic::error(Code::File, &*options.input, "`--show` needs a .lensr file").into()),
+    }
+}
+
+fn show(options: &Compile, stage: Stage, terminal: &Terminal) -> Result<()> {
+    let request = options.program.request(&options.input, &[])?;
+    let example = options.example.as_deref();
+    match stage {
+        Stage::Instances => {
+            let instances = stages::instances(&request, example, terminal)?;
+            terminal.result(&json!({ "instances": instances }), || report::stages::instances(&instances))
+        }
+        Stage::Parts => {
+            let parts = stages::parts(&request, example, terminal)?;
+            terminal.result(&json!({ "parts": parts }), || report::stages::parts(&parts))
+        }
+    }
+}
+
+fn compile(options: &Compile, is_program: bool, terminal: &Terminal) -> Result<()> {
+    let formula = match is_program {
         true => CompileJob::from_rules(
             &options.program.request(&options.input, &[])?,
             options.example.as_deref(),

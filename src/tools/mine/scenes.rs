@@ -200,8 +200,8 @@ impl Miner<'_> {
         let mut kept = 0;
         let mut covered = 0;
         let records = classes.iter().zip(1..).map(|(&(class, _), size)| {
-            kept = kept + counts[class];
-            covered = covered + totals[class];
+            kept += counts[class];
+            covered += totals[class];
             (Record::new(predicate.pairs.len(), kept, covered as f64 / self.total as f64), size)
         });
         let worth = |&(record, size): &(Record, usize)| record.evidence() - size as f64;
@@ -256,8 +256,8 @@ impl Miner<'_> {
         let mut triples = BTreeMap::<[u32; 2], (u16, usize)>::new();
         for pair in predicate.pairs {
             let (positions, support) = triples.entry(pair.classes).or_default();
-            *positions = *positions | pair.passes;
-            *support = *support + 1;
+            *positions |= pair.passes;
+            *support += 1;
         }
         for (classes, (positions, support)) in triples {
             let classes = classes.map(|class| self.spelling.value(&self.program.sorts[CLASS], class as usize));

@@ -7,6 +7,7 @@ use pyo3::types::{PyBool, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
 use serde_json::Value;
 
 use crate::base::diagnostic::Result;
+use crate::data::scenes::BUILT_IN_COLUMNS;
 use crate::data::{ColumnKind, SortId};
 use crate::engine::library::{Cell, Example, Object, Rules};
 use crate::lang::program::Program;
@@ -15,7 +16,7 @@ use crate::lang::program::Program;
 const MAX_NESTING: usize = 64;
 
 pub enum Given {
-    Scene(Vec<Object>, Option<Vec<[u32; 2]>>),
+    Scene(Vec<Object>, Option<Vec<[u32; 2]>>, Vec<Value>),
     Row(Vec<(String, Cell)>),
     Record(Value),
 }
@@ -27,6 +28,7 @@ struct Scene<'py> {
     boxes: PyReadonlyArray2<'py, f64>,
     pairs: Option<PyReadonlyArray2<'py, u32>>,
     scores: Option<PyReadonlyArray1<'py, f64>>,
+    given: Option<Bound<'py, PyDict>>,
 }
 
 impl Given {
@@ -37,23 +39,29 @@ impl Given {
                 let cells = row.iter().map(|(name, value)| Ok((name.extract()?, cell(number, &value)?)));
                 cells.collect::<PyResult<_>>().map(Self::Row)
             }
-            Err(_) => Self::scene(number, example.extract()?),
+            Err(_) => Self::scene(program, number, example.extract()?),
         }
     }
 
-    fn scene(number: usize, Scene { classes, boxes, pairs, scores }: Scene) -> PyResult<Self> {
+    fn scene(
+        program: &Program,
+        number: usize,
+        Scene { classes, boxes, pairs, scores, given }: Scene,
+    ) -> PyResult<Self> {
         let scores = scores.as_ref().map(|scores| scores.as_slice()).transpose()?.unwrap_or_default();
         let object = |(at, (class, &edges))| {
             Ok(Object { class: cell(number, class)?, edges, score: *scores.get::<usize>(at).unwrap_or(&1.0) })
         };
         let objects = classes.iter().zip(boxes.as_slice()?.as_chunks().0).enumerate().map(object);
         let pairs = pairs.as_ref().map(|pairs| pairs.as_slice()).transpose()?;
-        Ok(Self::Scene(objects.collect::<PyResult<_>>()?, pairs.map(|ends| ends.as_chunks().0.to_vec())))
+        let given = given.map(|lists| object_keys(program, number, &lists, classes.len())).transpose()?;
+        let pairs = pairs.map(|ends| ends.as_chunks().0.to_vec());
+        Ok(Self::Scene(objects.collect::<PyResult<_>>()?, pairs, given.unwrap_or_default()))
     }
 
     pub fn ground(&self, rules: &Rules, number: usize, counts: &[(SortId, usize)]) -> Result<Example> {
         match self {
-            Self::Scene(objects, pairs) => rules.numbered_scene(number, objects, pairs.as_deref()),
+            Self::Scene(objects, pairs, given) => rules.numbered_scene(number, objects, pairs.as_deref(), given),
             Self::Row(cells) => rules
                 .numbered_row(number, &cells.iter().map(|(name, cell)| (&**name, cell.clone())).collect::<Vec<_>>()),
             Self::Record(record) => rules.numbered_record(number, record, counts),
@@ -88,6 +96,22 @@ fn record(program: &Program, number: usize, keys: &Bound<PyDict>) -> PyResult<Va
         record.insert(key, value);
     }
     Ok(record.into())
+}
+
+/// From a list for each key to the keys of each object.
+fn object_keys(program: &Program, number: usize, lists: &Bound<PyDict>, count: usize) -> PyResult<Vec<Value>> {
+    let lists = record(program, number, lists)?;
+    let mut objects = vec![Value::Object(serde_json::Map::new()); count];
+    for name in program.columns.iter().skip(BUILT_IN_COLUMNS).map(|column| &column.name) {
+        let Some(list) = lists.get(name) else { continue };
+        let cells = list.as_array().filter(|cells| cells.len() == count).ok_or_else(|| {
+            PyTypeError::new_err(format!(
+                "example {number}: expected `{name}` to list a value for each of {count} objects"
+            ))
+        })?;
+        objects.iter_mut().zip(cells).for_each(|(keys, cell)| keys[name] = cell.clone());
+    }
+    Ok(objects)
 }
 
 /// The outer `depth` levels of lists, with a stand-in for each cell that is not empty.

@@ -8,6 +8,7 @@ pub mod entail;
 #[cfg(feature = "neural")]
 pub mod explain;
 pub mod mine;
+pub mod stages;
 mod table;
 #[cfg(feature = "neural")]
 mod topics;

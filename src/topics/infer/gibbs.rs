@@ -343,7 +343,7 @@ fn deal_words(corpus: &Corpus, word_count: usize, parts: usize, rows_a_part: usi
     for (rank, word) in order.into_iter().enumerate() {
         let deal = rank / parts;
         let seat = rank % parts;
-        rows[word] = (if deal % 2 == 0 { seat } else { parts - 1 - seat } * rows_a_part + deal) as u32;
+        rows[word] = (if deal.is_multiple_of(2) { seat } else { parts - 1 - seat } * rows_a_part + deal) as u32;
     }
     rows
 }

@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::ground::Label;
-use crate::ground::{Grounding, WorldVar};
+use crate::ground::{Grounding, Label, WorldVar};
 use crate::lang::program::RuleId;
 
 /// For each variable that `ruled` has otherwise than `bare`: the rules that taking back that one answer would break.

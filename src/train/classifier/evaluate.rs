@@ -13,8 +13,7 @@ use super::view::{Tally, View};
 use crate::base::diagnostic::Result;
 use crate::base::progress::Progress;
 use crate::data::Example;
-use crate::ground::Label;
-use crate::ground::{Layout, WorldVar};
+use crate::ground::{Label, Layout, WorldVar};
 use crate::lang::program::{Rule, RuleId};
 
 /// How many changed answers are kept as illustrations.

@@ -76,7 +76,8 @@ impl<T: Task> Predictor for Model<T> {
     fn evaluate_file(&mut self, input: &InputFile, progress: &dyn Progress) -> Result<Findings> {
         let examples = self.task.read(&self.program, input, progress)?;
         T::check_labels(&self.program, &examples)?;
-        self.ruled().evaluate(&examples.iter().collect::<Vec<_>>(), progress).map(Findings::Classifier)
+        let evaluation = self.ruled().evaluate(&examples.iter().collect::<Vec<_>>(), progress)?;
+        Ok(Findings::Classifier(evaluation.into()))
     }
 
     fn explain_example(&mut self, input: &InputFile, id: &str, progress: &dyn Progress) -> Result<Explanation> {

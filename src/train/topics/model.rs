@@ -137,6 +137,6 @@ impl Predictor for TopicModel {
         let ruled =
             self.fold_in(&knowledge).keeping_hard_rules(&self.program, &knowledge, |at| &texts.documents[at].id)?;
         let bare = self.fold_in(&Knowledge::none(&corpus, knowledge.topic_count));
-        Ok(Findings::Topics(self.summarise(&knowledge, [&bare, &ruled], false, Some(&knowledge))))
+        Ok(Findings::Topics(self.summarise(&knowledge, [&bare, &ruled], false, Some(&knowledge)).into()))
     }
 }

@@ -1,7 +1,6 @@
 //! The wording of a hard rule, or of the body of a weighted one, changes neither Z nor a prediction.
 
-use lensr::engine::{Beliefs, Query, best_world, posteriors};
-use lensr::engine::{Division, Engine};
+use lensr::engine::{Beliefs, Division, Engine, Query, best_world, posteriors};
 use rand::{RngExt, SeedableRng};
 
 use crate::support::{Folder, scenes};

@@ -5,8 +5,7 @@ use indexmap::IndexMap;
 use super::{Counts, object_metrics};
 use crate::base::diagnostic::counted;
 use crate::data::scenes::{NO_CLASS, PREDICATE, Relation, Scene};
-use crate::ground::Label;
-use crate::ground::Layout;
+use crate::ground::{Label, Layout};
 use crate::lang::program::{PredictId, Program, Terms};
 use crate::train::{Shares, Tally};
 

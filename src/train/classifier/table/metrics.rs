@@ -5,8 +5,7 @@ use indexmap::IndexMap;
 use crate::base::diagnostic::counted;
 use crate::data::table::Row;
 use crate::engine::Beliefs;
-use crate::ground::Label;
-use crate::ground::Layout;
+use crate::ground::{Label, Layout};
 use crate::train::{Shares, Tally};
 
 /// One minus the mean, over labelled variables, of half the squared error of their probabilities.
@@ -54,8 +53,8 @@ impl Tally<Row> for RowTally {
         let mut area = 0.0;
         for tied in self.ranked.chunk_by(|left, right| left.0 == right.0) {
             let hits = tied.iter().filter(|(_, is_true)| *is_true).count();
-            seen = seen + tied.len();
-            true_values = true_values + hits;
+            seen += tied.len();
+            true_values += hits;
             area += hits as f64 * true_values as f64 / seen as f64;
         }
         let share = |part: f64, whole: usize| (whole > 0).then(|| part / whole as f64);

@@ -1,5 +1,7 @@
 //! Programs about records, from source and JSON to Z, marginals and best worlds, against every world in turn.
 
+#[cfg(all(feature = "cli", feature = "neural"))]
+mod command;
 mod generate;
 mod interpret;
 
