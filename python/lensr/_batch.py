@@ -31,6 +31,8 @@ class Batch:
         if len(scores) > 1 and any(each.dtype != scores[0].dtype for each in scores):
             scores = [each.astype(np.float64) for each in scores]
         self.scores = scores
+        if scale == "logits" and self._look_like_probabilities():
+            warn("these logits look like probabilities; if they are, pass them as `probabilities=`")
         weights = floats(call["weights"][""], "weights").tolist() if "weights" in call else None
         self._inputs = (self._examples(examples), scores, scale == "probabilities", weights)
 
@@ -67,10 +69,13 @@ class Batch:
         shapes = [best_shape(scores.shape, self._signature, at) for at, scores in enumerate(self.scores)]
         return self._like_scores(marginals), self._shaped(best, shapes), np.array(exact, np.bool_)
 
-    def looks_like_probabilities(self) -> bool:
+    def _look_like_probabilities(self) -> bool:
         """Logits hardly ever all lie between 0 and 1 and add up to 1, unless they were typed as zeros and ones."""
         for scores, predict in zip(self.scores, self._signature.predicts, strict=True):
-            if scores.size == 0 or scores.min() < 0 or scores.max() > 1 or np.all((scores == 0) | (scores == 1)):
+            # The first number nearly always settles it, and at far less cost.
+            if scores.size == 0 or not 0 <= scores.item(0) <= 1 or scores.min() < 0 or scores.max() > 1:
+                return False
+            if np.all((scores == 0) | (scores == 1)):
                 return False
             sums = scores.reshape(-1, len(predict.values)).sum(1)
             if not (np.all((abs(sums - 1) < 0.01) | (sums == 0)) if predict.kind == "one_of" else scores.size >= 20):

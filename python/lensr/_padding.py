@@ -64,6 +64,11 @@ class Padding:
     def split(self, collated: Any, function: Function) -> Sequence[Any]:
         """Each example's value of a column, as a record holds it. A list is taken to hold those already."""
         if isinstance(collated, list | tuple):
+            if _may_be_transposed(collated):
+                raise bad_input(
+                    f"`{function.name}` is square, so it may list the examples or, as a DataLoader collates lists, the "
+                    "places; give it as one tensor, or as a plain list for each example"
+                )
             return collated
         values = self.packed(array(collated, f"`{function.name}`"), function)
         if values.ndim != function.rank + 1:
@@ -102,6 +107,14 @@ class Padding:
             elif cell >= 0:
                 cells[place] = _named(cell.item(), function, None if order is None else order[example])
         return cells
+
+
+def _may_be_transposed(items: Sequence[Any]) -> bool:
+    """PyTorch's default collation turns each example's list into a tensor, or a tuple of texts, for each place."""
+    return len(items) > 1 and all(
+        (isinstance(item, tuple) or hasattr(item, "requires_grad") and item.ndim > 0) and len(item) == len(items)
+        for item in items
+    )
 
 
 def _named(index: float, function: Function, order: NDArray[np.intp] | None) -> Any:

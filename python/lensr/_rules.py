@@ -141,8 +141,6 @@ class Rules:
     ) -> Prediction:
         """Applies the rules to a model's `logits` or `probabilities`, which are laid out as for `Loss`."""
         batch = Batch(self, *make_call(self._signature, logits, probabilities, examples, lengths, mask))
-        if logits is not None and batch.looks_like_probabilities():
-            warn("these logits look like probabilities; if they are, pass them as `probabilities=`")
         marginals, best, exact = batch.predict("predict")
         given = probabilities if logits is None else logits
         return Prediction(

@@ -40,7 +40,8 @@ class TracedLoss(Loss):
             if examples is None or isinstance(examples, list | tuple) and all(hasattr(it, "key") for it in examples):
                 return self._as_operator(job, call, examples)
             # Anything else cannot be traced, so the graph breaks here.
-            return cast(list[Tensor], torch.compiler.disable(self._directly)(job, call, examples))
+            untraced = torch.compiler.disable(self._directly)  # type: ignore[no-untyped-call]
+            return cast(list[Tensor], untraced(job, call, examples))
         if is_transformed():
             return self._as_operator(job, call, None if examples is None else self.rules.ground_all(as_list(examples)))
         return self._directly(job, call, examples)

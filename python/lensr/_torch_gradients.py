@@ -13,7 +13,7 @@ from ._torch_call import TracedLoss, is_transformed
 def with_gradients(value: Tensor, inputs: list[Tensor], gradients: list[Tensor], owners: list[Tensor]) -> Tensor:
     """A `value` for each example needs `owners`: for each input of scores, the example of each of its rows."""
     function = _Known if torch.compiler.is_compiling() or not is_transformed() else _KnownUnderTransforms
-    attached: Tensor = function.apply(len(inputs), value, *inputs, *gradients, *owners)  # type: ignore[no-untyped-call]
+    attached: Tensor = function.apply(len(inputs), value, *inputs, *gradients, *owners)
     return attached
 
 
@@ -85,7 +85,7 @@ def _final(gradients: list[Tensor], inputs: Any) -> list[Tensor]:
     """Under `create_graph`, differentiating them again must fail, and not give zero."""
     if torch.compiler.is_compiling() or not torch.is_grad_enabled():
         return gradients
-    return [_NoSecondDerivative.apply(gradient, *inputs) for gradient in gradients]  # type: ignore[no-untyped-call]
+    return [_NoSecondDerivative.apply(gradient, *inputs) for gradient in gradients]
 
 
 class _NoSecondDerivative(Function):

@@ -102,7 +102,8 @@ class LogicLoss:
         count = example_count(call, self._signature) if examples is None else len(examples)
         dtypes = {"float": scores_of(call, self._signature)[0].dtype, "int": jnp.int32}
         shapes = [
-            jax.ShapeDtypeStruct(it, dtypes[kind]) for it, kind in result_shapes(job, call, self._signature, count)
+            jax.ShapeDtypeStruct(shape, dtypes[kind])  # type: ignore[no-untyped-call]
+            for shape, kind in result_shapes(job, call, self._signature, count)
         ]
 
         def on_host(call: Call) -> list[Any]:

@@ -99,7 +99,7 @@ class LogicLoss(torch.nn.Module):
     ) -> Logits:
         """The probabilities under the rules, shaped as the logits. They are differentiable."""
         call, examples, inputs = self._call(logits, probabilities, examples, lengths, mask)
-        marginals = Marginals.apply(self.loss, call, examples, *inputs)  # type: ignore[no-untyped-call]
+        marginals = Marginals.apply(self.loss, call, examples, *inputs)
         return like(probabilities if logits is None else logits, self.rules._signature.names, marginals)
 
     def best(

@@ -103,7 +103,9 @@ def test_every_form_of_batch_gives_the_loss_of_enumeration(tags, form, reduction
 
 
 def test_a_data_loader_collates_what_the_loss_takes(tags):
-    items = [{"capital": own, "Token": int(n), "word": "x"} for own, n in zip(COLLATED["capital"], LENGTHS, strict=True)]
+    items = [
+        {"capital": own, "Token": int(n), "word": "x"} for own, n in zip(COLLATED["capital"], LENGTHS, strict=True)
+    ]
     batch = next(iter(DataLoader(items, 3)))
     assert LogicLoss(tags)(logits(), batch) == LogicLoss(tags)(logits(), DICTS)
 
@@ -127,7 +129,7 @@ def test_best_is_that_of_enumeration_and_marks_padding(tags):
 
 def test_minus_infinity_masks_a_value(tags):
     x = logits()
-    masked = x + torch.tensor([0, 0, -math.inf]) .where(torch.arange(4)[:, None] == 3, 0)
+    masked = x + torch.tensor([0, 0, -math.inf]).where(torch.arange(4)[:, None] == 3, 0)
     found = LogicLoss(tags, "conditioned", reduction="none")(masked, DICTS, LABELS)
     torch.testing.assert_close(found, conditioned(masked))
     assert torch.autograd.grad(found.sum(), x)[0].isfinite().all()
@@ -151,7 +153,9 @@ def test_compiled_code_takes_new_examples_without_recompiling(tags, reduction):
 
     def collated(x, capital, lengths):
         batch = {"examples": {"capital": capital}, "lengths": lengths}
-        return loss(x, labels=LABELS % 2, **batch).sum() + loss.marginals(x, **batch).square().sum(), loss.best(x, **batch)
+        return loss(x, labels=LABELS % 2, **batch).sum() + loss.marginals(x, **batch).square().sum(), loss.best(
+            x, **batch
+        )
 
     def listed(x, examples):
         return (loss(x, examples, LABELS % 2).sum(),)
@@ -219,7 +223,9 @@ def test_probabilities_are_taken_by_name(tags):
     chances = logits().detach().softmax(2)
     with pytest.warns(lensr.LensrWarning, match="`probabilities=`"):
         tags.predict(chances, DICTS)
-    assert tags.predict(probabilities=chances, examples=DICTS).marginals == pytest.approx(marginals(logits()).detach().numpy())
+    assert tags.predict(probabilities=chances, examples=DICTS).marginals == pytest.approx(
+        marginals(logits()).detach().numpy()
+    )
     with pytest.raises(lensr.LensrError, match=r"(?s)probabilities of `tag\(0\)` in example 0.*logits"):
         tags.predict(probabilities=logits(), examples=DICTS)
 
@@ -264,3 +270,16 @@ def test_classes_and_relations_train_together():
         logic(heads, [scene], {"class": [-1, -1], "relation": [0]}).backward()
         optimiser.step()
     assert heads["class"].argmax(1).tolist() == [1, 0]
+
+
+def test_lists_that_a_data_loader_transposed_are_refused(tags):
+    items = [{"capital": [True, False]}, {"capital": [True, True]}]
+    with pytest.raises(lensr.LensrError, match="`capital` is square"):
+        LogicLoss(tags)(torch.zeros(2, 2, 3), next(iter(DataLoader(items, 2))))
+
+
+def test_every_job_warns_of_probabilities_given_as_logits(tags):
+    logic = LogicLoss(tags)
+    for job in (logic, logic.best, logic.marginals):
+        with pytest.warns(match="look like probabilities"):
+            job(logits().softmax(2), DICTS)

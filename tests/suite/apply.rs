@@ -105,6 +105,15 @@ fn a_table_needs_neither_labels_nor_the_files_of_its_program() {
 }
 
 #[test]
+fn scenes_need_the_order_of_their_predicates() {
+    let rules = "data scenes {} predict relation(Object, Object): one of Predicate;";
+    let object = json!({ "class": "hat", "box": [0, 0, 2, 2] });
+    let scene = json!({ "objects": [object, object], "relations": [[0, "on", 1], [1, "by", 0]] });
+    let folder = Folder::with(&[("rules.lensr", rules), ("in.jsonl", &scene.to_string())]);
+    assert_fails(&folder, "apply rules.lensr in.jsonl", &["in which order the scores of `relation`", "predicates.json"]);
+}
+
+#[test]
 fn scenes_have_their_scores_by_pair() {
     let rules = "data scenes { predicates: \"predicates.json\" } predict relation(Object, Object): one of Predicate;
         rule r: forall a, b: wear(a, b) -> a is person;";

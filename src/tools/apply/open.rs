@@ -4,7 +4,8 @@ use std::path::Path;
 
 use super::ApplyRequest;
 use crate::base::diagnostic::{Code, Diagnostic, Result};
-use crate::data::scenes::Format;
+use crate::data::scenes::{CLASS, Format, PREDICATE};
+use crate::lang::program::Program;
 use crate::dataset::{Data, table_inputs};
 use crate::lang::settings::{DataKind, Settings};
 use crate::project::Project;
@@ -51,10 +52,24 @@ pub fn project(request: &ApplyRequest) -> Result<Project> {
     if project.program.predicts.is_empty() {
         return Err(project.lacks("`predict`", "predict label: one of { a, b };"));
     }
+    require_listed_values(&project.program)?;
     if let Some(Data::Table(data)) = &project.data {
         data.files().try_for_each(|rows| table_inputs::require_columns(&project.program, &[], rows))?;
     }
     Ok(project)
+}
+
+/// Names that are only gathered from a scene's annotations need not be the model's, nor in the order of its scores.
+fn require_listed_values(program: &Program) -> Result<()> {
+    let Some(scenes) = program.settings.scenes() else { return Ok(()) };
+    for (sort, setting, list) in [(CLASS, "classes", &scenes.classes), (PREDICATE, "predicates", &scenes.predicates)] {
+        if let Some(predict) = program.predicts.iter().find(|predict| list.is_none() && predict.sort() == Some(sort)) {
+            let message = format!("nothing says in which order the scores of `{}` come", predict.name);
+            let help = format!("list the {setting} in the model's order, and give `data` `{setting}: \"{setting}.json\"`");
+            return Err(Diagnostic::error(Code::Declaration, &predict.span, message).help(help).into());
+        }
+    }
+    Ok(())
 }
 
 fn is_json(path: &Path) -> bool {

@@ -39,7 +39,7 @@ pub struct Apply {
 
 #[derive(Args)]
 pub struct ScoreOptions {
-    /// The scores are logits or log probabilities, and not probabilities
+    /// The scores are logits, and not probabilities. Log probabilities are logits of a `one of`
     #[arg(long)]
     logits: bool,
 

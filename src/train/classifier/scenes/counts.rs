@@ -83,8 +83,9 @@ impl Counts {
             && self.by_classes.iter().all(|entry| (entry[2] as usize) < self.overall.len())
     }
 
-    pub fn has_seen(&self, [subject, object]: [u32; 2], predicate: u32) -> bool {
-        self.seen.contains(&[subject, predicate, object])
+    /// Another model's training data is unknown, so nothing counts as unseen by it.
+    pub fn is_unseen(&self, [subject, object]: [u32; 2], predicate: u32) -> bool {
+        !self.overall.is_empty() && !self.seen.contains(&[subject, predicate, object])
     }
 
     /// Each value in proportion to its count: overall, or for the `classes` of its row with the overall count breaking

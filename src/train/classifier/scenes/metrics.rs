@@ -160,7 +160,7 @@ impl<'a> SceneTally<'a> {
             self.top1_by_predicate[relation.predicate as usize].add(rank < 1);
             let classes = scene.classes(relation.pair);
             let has_classes = !classes.contains(&NO_CLASS);
-            if has_classes && !self.counts.has_seen(classes, relation.predicate) {
+            if has_classes && self.counts.is_unseen(classes, relation.predicate) {
                 self.unseen_top5.add(rank < 5);
             }
             if let Some(class) = self.program.predicted_class().filter(|_| has_classes) {
