@@ -4,16 +4,39 @@ use std::sync::OnceLock;
 
 use super::distinct_pairs;
 
-/// Two arguments of a tuple, and its row.
-type Link = [u32; 3];
+/// The tuples by their argument at one position, and then by that at another.
+#[derive(Clone, Debug, PartialEq)]
+struct Links {
+    /// Where the links of each first argument start, and the last ones end.
+    starts: Vec<u32>,
+    /// The second argument, and the row.
+    targets: Vec<[u32; 2]>,
+}
+
+impl Links {
+    fn new(mut links: Vec<[u32; 3]>) -> Self {
+        links.sort_unstable();
+        links.dedup_by_key(|&mut [from, to, _]| [from, to]);
+        let mut starts = Vec::with_capacity(links.last().map_or(1, |&[from, ..]| from as usize + 2));
+        (0..).zip(&links).for_each(|(at, &[from, ..])| starts.resize(from as usize + 1, at));
+        starts.push(links.len() as u32);
+        Self { starts, targets: links.into_iter().map(|[_, to, row]| [to, row]).collect() }
+    }
+
+    #[inline]
+    fn of(&self, from: u32) -> &[[u32; 2]] {
+        let bounds = self.starts.get(from as usize..from as usize + 2);
+        bounds.map_or(&[], |bounds| &self.targets[bounds[0] as usize..bounds[1] as usize])
+    }
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Tuples {
     arity: usize,
     len: usize,
     flat: Vec<u32>,
-    /// For each ordered pair of positions, the sorted links between them. They are made when first needed.
-    links: Box<[OnceLock<Vec<Link>>]>,
+    /// For each ordered pair of positions. They are made when first needed.
+    links: Box<[OnceLock<Links>]>,
     /// If the tuples are all the distinct pairs in order, how many partners each entity has.
     partners_of_each: Option<usize>,
 }
@@ -57,8 +80,8 @@ impl Tuples {
             (&[a, b], Some(partners)) => (a != b && a.max(b) as usize <= partners)
                 .then(|| a as usize * partners + (b - u32::from(b > a)) as usize),
             (&[a, b], None) => {
-                let links = self.links(0, 1);
-                links.binary_search_by(|link| (link[0], link[1]).cmp(&(a, b))).ok().map(|at| links[at][2] as usize)
+                let links = self.links(0, 1).of(a);
+                links.binary_search_by_key(&b, |&[to, _]| to).ok().map(|at| links[at][1] as usize)
             }
             _ => self.search(tuple),
         }
@@ -66,9 +89,7 @@ impl Tuples {
 
     /// In rising order, the arguments at position `to` of the tuples that have `known` at position `from`.
     pub fn partners(&self, from: usize, to: usize, known: u32) -> impl Iterator<Item = u32> {
-        let links = self.links(from, to);
-        let start = links.partition_point(|link| link[0] < known);
-        links[start..].iter().take_while(move |link| link[0] == known).map(|link| link[1])
+        self.links(from, to).of(known).iter().map(|&[partner, _]| partner)
     }
 
     fn search(&self, tuple: &[u32]) -> Option<usize> {
@@ -85,13 +106,10 @@ impl Tuples {
     }
 
     #[inline]
-    fn links(&self, from: usize, to: usize) -> &[Link] {
+    fn links(&self, from: usize, to: usize) -> &Links {
         self.links[from * self.arity + to].get_or_init(|| {
             let tuples = self.flat.chunks_exact(self.arity).zip(0..);
-            let mut links: Vec<_> = tuples.map(|(tuple, row)| [tuple[from], tuple[to], row]).collect();
-            links.sort_unstable();
-            links.dedup_by_key(|link| [link[0], link[1]]);
-            links
+            Links::new(tuples.map(|(tuple, row)| [tuple[from], tuple[to], row]).collect())
         })
     }
 }

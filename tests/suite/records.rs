@@ -239,7 +239,7 @@ fn each_command_reads_records_or_says_why_not() {
             true,
             "record `fork` of `train.jsonl` (line 1): used(0, 1), used(0, 2)",
         ),
-        ("audit rules.lensr --json", true, "\"example\": \"fork\""),
+        ("audit rules.lensr --json", true, "\"example\":\"fork\""),
         ("compile rules.lensr --example fork --json", true, "\"2\""),
         ("compile rules.lensr", false, "--example fork"),
         ("compile bare.lensr", false, "data records"),

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::{Scene, describe};
 use crate::base::diagnostic::{Code, Diagnostic, Place};
-use crate::data::{Facts, json};
+use crate::data::{ColumnId, Example, Facts, json};
 
 pub const CLASS_KEY: &str = "class";
 
@@ -58,6 +58,12 @@ pub struct ObjectLabel {
 }
 
 impl Scene {
+    /// Out of line, since grounding reads classes and boxes far more often.
+    #[cold]
+    pub(super) fn further_fact(&self, column: ColumnId, arguments: &[u32]) -> f64 {
+        self.cells(column).map_or(f64::NAN, |cells| cells.get(arguments))
+    }
+
     pub fn object_labels(&self) -> &[ObjectLabel] {
         self.written.as_ref().map_or(&[], |written| &written.labels)
     }

@@ -253,7 +253,7 @@ impl Example for Scene {
             CLASS_COLUMN => object.known_class().map_or(f64::NAN, f64::from),
             PRESENT => object.score,
             _ if column.index() < BUILT_IN_COLUMNS => object.edges[column.index() - 2],
-            _ => self.cells(column).map_or(f64::NAN, |cells| cells.get(arguments)),
+            _ => self.further_fact(column, arguments),
         }
     }
 
