@@ -48,11 +48,12 @@ pub mod train;
 #[doc(hidden)]
 pub mod tools;
 
-pub use base::diagnostic::{Error, Result};
+pub use base::diagnostic::{Code, Diagnostic, Error, Result, Severity};
 #[cfg(feature = "neural")]
 pub use burn;
 pub use engine::library::{
     BoxOrder, Cell, Column, Example, Float, Logits, Loss, Losses, Object, Prediction, Rules, Setup,
 };
+pub use lang::program::Predict;
 pub use lang::settings::Logic;
 pub use serde_json::json;

@@ -70,17 +70,9 @@ class Batch:
         return self._like_scores(marginals), self._shaped(best, shapes), np.array(exact, np.bool_)
 
     def _look_like_probabilities(self) -> bool:
-        """Logits hardly ever all lie between 0 and 1 and add up to 1, unless they were typed as zeros and ones."""
-        for scores, predict in zip(self.scores, self._signature.predicts, strict=True):
-            # The first number nearly always settles it, and at far less cost.
-            if scores.size == 0 or not 0 <= scores.item(0) <= 1 or scores.min() < 0 or scores.max() > 1:
-                return False
-            if np.all((scores == 0) | (scores == 1)):
-                return False
-            sums = scores.reshape(-1, len(predict.values)).sum(1)
-            if not (np.all((abs(sums - 1) < 0.01) | (sums == 0)) if predict.kind == "one_of" else scores.size >= 20):
-                return False
-        return True
+        # The first number nearly always settles it, and at far less cost.
+        first = self.scores[0]
+        return bool(first.size and 0 <= first.item(0) <= 1 and self._rules.native.look_like_probabilities(self.scores))
 
     def _arrays(self, group: str, convert: Any) -> Arrays:
         given = self._call[group]

@@ -1,7 +1,7 @@
 """The arguments of one call, sorted into groups of named arrays, which PyTorch and JAX can trace."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, get_args
 
 from ._arrays import by_predict
 from ._errors import bad_input
@@ -10,8 +10,10 @@ from ._signature import Signature
 Call: TypeAlias = dict[str, dict[str, Any]]
 """Has `logits` or `probabilities`, and any of `labels`, `lengths`, `mask`, `evidence`, `weights` and `direction`."""
 
-Job: TypeAlias = Literal["mean", "sum", "none", "marginals", "best", "predict", "marginal_gradients"]
-"""The first three are the loss under that reduction."""
+Reduction: TypeAlias = Literal["mean", "sum", "none"]
+
+Job: TypeAlias = Literal[Reduction, "marginals", "best", "predict", "marginal_gradients"]
+"""A reduction stands for the loss under it."""
 
 
 def make_call(
@@ -29,11 +31,19 @@ def make_call(
     if mask is not None:
         call["mask"] = _by_entity(mask, signature.entities, "mask")
     if isinstance(examples, Mapping) and (lengths is not None or mask is not None or _is_collated(signature, examples)):
+        if signature.kind == "scenes" and ("pairs" in examples or "relations" in examples):
+            raise bad_input("expected scenes that list their pairs as a list of examples, and not as one dict")
         # A row's columns are matched loosely, so the native code must see them all.
         keys = list(examples) if signature.kind == "rows" else [key for key in signature.ranks if key in examples]
         call["evidence"] = {key: examples[key] for key in keys}
         return call, None
     return call, examples
+
+
+def checked_reduction(reduction: Reduction) -> Reduction:
+    if reduction not in get_args(Reduction):
+        raise bad_input(f"expected the reduction `mean`, `sum` or `none`, but got `{reduction}`")
+    return reduction
 
 
 def scale_of(call: Call) -> str:

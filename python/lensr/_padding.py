@@ -76,7 +76,21 @@ class Padding:
                 f"expected `{function.name}` with {function.rank + 1} axes, the first for the examples and then one "
                 f"for each argument, but its shape is {values.shape}"
             )
+        self._require_room(values.shape, function)
         return [self._written(own, number, function) for number, own in enumerate(values)]
+
+    def _require_room(self, shape: Sequence[int], function: Function) -> None:
+        """Each entity needs a place for every one that is counted, and as many along each of its axes."""
+        sizes: dict[str, int] = {}
+        for entity, size in zip(function.entities, shape[1:], strict=False):
+            if entity is None:
+                continue
+            counts = self.counts.get(entity, np.zeros(shape[0], np.int64))
+            if len(counts) != shape[0] or size < counts.max(initial=0) or size != sizes.setdefault(entity, size):
+                raise bad_input(
+                    f"expected `{function.name}` for {len(counts)} examples, with a place for each `{entity}` along "
+                    f"each of its axes, but its shape is {tuple(shape)}"
+                )
 
     def _written(self, values: NDArray[Any], example: int, function: Function) -> Any:
         entities = function.entities + [function.value_entity] * (function.kind == "any_of")

@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import count
 from typing import Any, Literal, TypeAlias
 from weakref import WeakValueDictionary
 
@@ -33,8 +34,8 @@ class Grounded:
         self.example = example
         self.native = native
         # Compiled code can pass on an array where it could not pass an object.
-        self.key = np.array(id(self))
-        GROUNDED[id(self)] = self
+        self.key = np.array(next(_KEYS))
+        GROUNDED[self.key.item()] = self
 
     @property
     def pairs(self) -> NDArray[np.int64]:
@@ -53,6 +54,7 @@ class Grounded:
 
 
 GROUNDED: WeakValueDictionary[int, Grounded] = WeakValueDictionary()
+_KEYS = count()
 
 Example: TypeAlias = Scene | Row | Grounded
 Examples: TypeAlias = Iterable[Example] | Example | None
@@ -155,13 +157,18 @@ class Rules:
             if len(lengths) != len(listed):
                 raise bad_input(f"expected lengths of `{entity}` for {len(listed)} examples, but got {len(lengths)}")
         grounded = iter(self.native.ground(new, counts) if new else ())
-        return [example.native if isinstance(example, Grounded) else next(grounded) for example in listed]
+        natives = [example.native if isinstance(example, Grounded) else next(grounded) for example in listed]
+        if counts:
+            self.native.require_counts(natives, counts)
+        return natives
 
     def _plain(self, example: object) -> Scene | dict[str, Any]:
         if isinstance(example, Scene):
             return example
+        if isinstance(example, Mapping) and self._signature.kind == "scenes":
+            return Scene.from_dict({"objects": example.get("objects")} if self._signature.has_all_pairs else example)
         if isinstance(example, Mapping):
-            return Scene.from_dict(example) if self._signature.kind == "scenes" else dict(example)
+            return dict(example)
         raise bad_input(f"expected each example to be a Scene, a dict or a Grounded, but got {type(example).__name__}")
 
 

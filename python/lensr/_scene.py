@@ -20,7 +20,7 @@ class Scene:
     """
 
     _tracked: tuple[str, ...] = ()
-    """Which of `boxes` and `scores` were given with `requires_grad`."""
+    """Which of `boxes`, `scores` and the keys of `given` came with `requires_grad`."""
 
     given: dict[str, Any] | None = None
 
@@ -61,7 +61,8 @@ class Scene:
                     f"expected pairs of indices from 0 to {count - 1}, but got {ends.min()} to {ends.max()}"
                 )
         self.pairs = None if ends is None else ends.astype(np.uint32).reshape(-1, 2)
-        self._tracked = tuple(name for name, part in [("boxes", boxes), ("scores", scores)] if requires_grad(part))
+        parts = {"boxes": boxes, "scores": scores, **(given or {})}
+        self._tracked = tuple(name for name, part in parts.items() if requires_grad(part))
 
     @staticmethod
     def from_dict(image: Mapping[str, Any]) -> "Scene":

@@ -36,6 +36,7 @@ class Signature:
         described = json.loads(text)
         self.kind: str = described["kind"]
         """`scenes`, `records` or `rows`."""
+        self.has_all_pairs: bool = described["has_all_pairs"]
         self.entities: list[str] = described["entities"]
         self.predicts = [Function(**each) for each in described["predicts"]]
         self.names = [predict.name for predict in self.predicts]
@@ -50,9 +51,9 @@ class Signature:
         """The keys of a collated batch that matter, each with the number of axes that one example's value has."""
         if self.kind == "scenes":
             reads_boxes = any(edge in read for edge in ("left", "top", "right", "bottom"))
-            self.read = ["boxes"] * reads_boxes + ["scores"] * ("present" in read)
-            further = {name: 1 for name in read if name not in ("class", "present", "left", "top", "right", "bottom")}
-            self.ranks = {"classes": 1, "boxes": 2, "scores": 1} | further
+            further = [name for name in read if name not in ("class", "present", "left", "top", "right", "bottom")]
+            self.read = ["boxes"] * reads_boxes + ["scores"] * ("present" in read) + further
+            self.ranks = {"classes": 1, "boxes": 2, "scores": 1} | dict.fromkeys(further, 1)
 
     def sizes(self, shapes: Sequence[Sequence[Any]]) -> tuple[Any, dict[str, Any]]:
         """How many examples there are, and how many of each entity, if arrays of these shapes have no padding."""

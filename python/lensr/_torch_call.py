@@ -1,4 +1,4 @@
-"""Runs a job on tensors, directly or as an operator that `torch.compile` and `torch.func` can pass through."""
+"""Runs a job on tensors, directly or in a form that `torch.compile` or `torch.func` can pass through."""
 
 from collections import deque
 from collections.abc import Iterable
@@ -12,7 +12,7 @@ from torch import Tensor
 from ._call import Call, Job, example_count, result_shapes, scores_of
 from ._errors import bad_input
 from ._loss import Logic, Loss
-from ._rules import GROUNDED, Example, Grounded, Rules, as_list
+from ._rules import GROUNDED, Example, Grounded, Rules
 
 # An operator takes only tensors, numbers and text, so a loss is passed as its number, and examples as their keys.
 _LOSSES: WeakValueDictionary[int, "TracedLoss"] = WeakValueDictionary()
@@ -37,13 +37,14 @@ class TracedLoss(Loss):
     def run(self, job: Job, call: Call, examples: Any) -> list[Tensor]:
         """No result carries a gradient."""
         if torch.compiler.is_compiling():
-            if examples is None or isinstance(examples, list | tuple) and all(hasattr(it, "key") for it in examples):
+            is_grounded = examples is None or all(hasattr(example, "key") for example in examples)
+            if is_grounded and all(isinstance(each, Tensor) for each in call.get("evidence", {}).values()):
                 return self._as_operator(job, call, examples)
             # Anything else cannot be traced, so the graph breaks here.
             untraced = torch.compiler.disable(self._directly)  # type: ignore[no-untyped-call]
             return cast(list[Tensor], untraced(job, call, examples))
         if is_transformed():
-            return self._as_operator(job, call, None if examples is None else self.rules.ground_all(as_list(examples)))
+            return list(_OutsideTransforms.apply(self, job, call, examples))
         return self._directly(job, call, examples)
 
     def _directly(self, job: Job, call: Call, examples: Any) -> list[Tensor]:
@@ -58,6 +59,18 @@ class TracedLoss(Loss):
         names = [f"{group}/{name}" for group, arrays in call.items() for name in arrays]
         tensors = [torch.as_tensor(array).detach() for arrays in call.values() for array in arrays.values()]
         return cast(list[Tensor], _operator(self.number, job, "\n".join(names), tensors))
+
+
+class _OutsideTransforms(torch.autograd.Function):
+    """`torch.func` unwraps the tensors among its arguments."""
+
+    @staticmethod
+    def forward(loss: TracedLoss, job: Job, call: Call, examples: Any) -> tuple[Tensor, ...]:
+        return tuple(loss._directly(job, call, examples))
+
+    @staticmethod
+    def setup_context(context: Any, inputs: Any, output: tuple[Tensor, ...]) -> None:
+        context.mark_non_differentiable(*output)
 
 
 def _call_of(names: str, tensors: list[Tensor]) -> Call:

@@ -1,18 +1,29 @@
 """Rules as a loss in JAX, under `jit` and `grad`. The logic runs on the CPU, in a callback."""
 
 from collections.abc import Iterable
-from typing import Any, Literal
+from dataclasses import dataclass
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 
 from ._arrays import like
-from ._call import Call, Job, example_count, make_call, result_shapes, scale_of, scores_of
-from ._errors import bad_input
+from ._call import Call, Job, Reduction, checked_reduction, example_count, make_call, result_shapes, scale_of, scores_of
 from ._loss import Logic, Loss
 from ._rules import Example, Examples, Rules, as_list
 
 __all__ = ["LogicLoss"]
+
+
+@dataclass(frozen=True)
+class _Constants:
+    """What JAX does not trace. It could not hold names or ragged lists, and would round numbers to single precision."""
+
+    examples: list[Example] | None
+    evidence: dict[str, Any]
+
+    def joined(self, call: Call) -> Call:
+        return call | {"evidence": call["evidence"] | self.evidence} if self.evidence else call
 
 
 class LogicLoss:
@@ -24,20 +35,18 @@ class LogicLoss:
         logic: Logic = "exact",
         *,
         examples: Iterable[Example] | None = None,
-        reduction: Literal["mean", "sum", "none"] = "mean",
+        reduction: Reduction = "mean",
     ) -> None:
-        if reduction not in ("mean", "sum", "none"):
-            raise bad_input(f"expected the reduction `mean`, `sum` or `none`, but got `{reduction}`")
+        self.reduction = checked_reduction(reduction)
         self.loss = Loss(rules, logic, examples=examples)
-        self.reduction = reduction
         self._signature = rules._signature
 
     def __call__(self, logits: Any = None, examples: Examples = None, labels: Any = None, **batch: Any) -> jax.Array:
-        call, listed = self._call(logits, examples, labels=labels, **batch)
+        call, constants = self._call(logits, examples, labels=labels, **batch)
         count = len(self._signature.names)
 
         def forward(call: Call) -> tuple[Any, Any]:
-            values, *rest = self._run("none", call, listed)
+            values, *rest = self._run("none", call, constants)
             return values, (rest[:count], rest[count + 1 :])
 
         def backward(kept: Any, outer: jax.Array) -> list[jax.Array]:
@@ -54,20 +63,20 @@ class LogicLoss:
 
     def marginals(self, logits: Any = None, examples: Examples = None, **batch: Any) -> Any:
         """The probabilities under the rules, shaped as the logits. They are differentiable."""
-        call, listed = self._call(logits, examples, **batch)
+        call, constants = self._call(logits, examples, **batch)
         names = self._signature.names
 
         def backward(call: Call, outer: list[jax.Array]) -> list[jax.Array]:
             direction = dict(zip(names, outer, strict=True))
-            return self._run("marginal_gradients", call | {"direction": direction}, listed)[:-1]
+            return self._run("marginal_gradients", call | {"direction": direction}, constants)[:-1]
 
-        marginals = self._differentiable(call, lambda call: (self._run("marginals", call, listed), call), backward)
+        marginals = self._differentiable(call, lambda call: (self._run("marginals", call, constants), call), backward)
         return like(batch.get("probabilities", logits), names, marginals)
 
     def best(self, logits: Any = None, examples: Examples = None, **batch: Any) -> Any:
         """The most probable worlds, as in `lensr.Prediction.best`."""
-        call, listed = self._call(logits, examples, **batch)
-        best = self._run("best", jax.lax.stop_gradient(call), listed)
+        call, constants = self._call(logits, examples, **batch)
+        best = self._run("best", jax.lax.stop_gradient(call), constants)
         return like(batch.get("probabilities", logits), self._signature.names, best)
 
     def _call(
@@ -79,12 +88,14 @@ class LogicLoss:
         probabilities: Any = None,
         lengths: Any = None,
         mask: Any = None,
-    ) -> tuple[Call, list[Example] | None]:
+    ) -> tuple[Call, _Constants]:
         call, listed = make_call(self._signature, logits, probabilities, examples, lengths, mask, labels)
+        evidence = call.get("evidence", {})
+        untraced = {key: evidence.pop(key) for key in list(evidence) if not isinstance(evidence[key], jax.Array)}
         call = {group: {name: jnp.asarray(each) for name, each in arrays.items()} for group, arrays in call.items()}
         dtype = jnp.result_type(jnp.float32, *scores_of(call, self._signature))
         call[scale_of(call)] = {name: each.astype(dtype) for name, each in call[scale_of(call)].items()}
-        return call, None if listed is None else as_list(listed)
+        return call, _Constants(None if listed is None else as_list(listed), untraced)
 
     def _differentiable(self, call: Call, forward: Any, backward: Any) -> Any:
         """`forward` also gives what `backward` needs for the gradient by the scores."""
@@ -98,8 +109,9 @@ class LogicLoss:
         function.defvjp(forward, by_call)
         return function(call)
 
-    def _run(self, job: Job, call: Call, examples: list[Example] | None) -> list[jax.Array]:
-        count = example_count(call, self._signature) if examples is None else len(examples)
+    def _run(self, job: Job, call: Call, constants: _Constants) -> list[jax.Array]:
+        examples = constants.examples
+        count = example_count(constants.joined(call), self._signature) if examples is None else len(examples)
         dtypes = {"float": scores_of(call, self._signature)[0].dtype, "int": jnp.int32}
         shapes = [
             jax.ShapeDtypeStruct(shape, dtypes[kind])  # type: ignore[no-untyped-call]
@@ -107,7 +119,7 @@ class LogicLoss:
         ]
 
         def on_host(call: Call) -> list[Any]:
-            results = self.loss._run(job, call, examples)
+            results = self.loss._run(job, constants.joined(call), examples)
             return [result.astype(shape.dtype) for result, shape in zip(results, shapes, strict=True)]
 
         return list(jax.pure_callback(on_host, shapes, call, vmap_method="sequential"))

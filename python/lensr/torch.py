@@ -1,13 +1,13 @@
 """Rules as a loss in a PyTorch training loop. The logic runs on the CPU, whatever the tensors' device."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, Literal
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from ._arrays import like
-from ._call import Call, make_call, scale_of, scores_of
+from ._arrays import like, requires_grad
+from ._call import Call, Reduction, checked_reduction, make_call, scale_of, scores_of
 from ._errors import bad_input, warn
 from ._loss import Logic
 from ._rules import Example, Examples, Grounded, Prediction, Rules, as_list
@@ -37,15 +37,13 @@ class LogicLoss(torch.nn.Module):
         logic: Logic = "exact",
         *,
         examples: Iterable[Example] | None = None,
-        reduction: Literal["mean", "sum", "none"] = "mean",
+        reduction: Reduction = "mean",
         weights: Mapping[str, Tensor | float] | None = None,
     ) -> None:
         super().__init__()
-        if reduction not in ("mean", "sum", "none"):
-            raise bad_input(f"expected the reduction `mean`, `sum` or `none`, but got `{reduction}`")
+        self.reduction = checked_reduction(reduction)
         self.rules = rules
         self.loss = TracedLoss(rules, logic, examples=examples)
-        self.reduction = reduction
         self._replaced = tuple(weights or ())
         for name, weight in (weights or {}).items():
             tensor = torch.as_tensor(weight, dtype=None if isinstance(weight, Tensor) else torch.float64)
@@ -152,19 +150,27 @@ class LogicLoss(torch.nn.Module):
 
     def _warn_of_tracked(self, examples: Iterable[Example]) -> None:
         """Rules read evidence as plain numbers, so the loss could give it no gradient."""
-        read = self.rules._signature.read
+        signature = self.rules._signature
         for example in examples:
-            plain = example.example if isinstance(example, Grounded) else example
-            for key in read:
-                if key in plain._tracked if isinstance(plain, Scene) else _is_tracked(plain, key):
+            for key in _tracked_keys(example.example if isinstance(example, Grounded) else example):
+                # A row's columns are matched loosely.
+                if key in signature.read or signature.kind == "rows":
                     warn(
                         f"`{key}` requires a gradient, but the logic loss gives one only to the logits, "
                         "so no rule can train it; pass it with `.detach()` to use it as fixed evidence"
                     )
 
 
-def _is_tracked(example: object, key: str) -> bool:
-    return isinstance(example, Mapping) and bool(getattr(example.get(key), "requires_grad", False))
+def _tracked_keys(example: object) -> Iterable[str]:
+    """Of a list, only the first item is looked at."""
+    if isinstance(example, Scene):
+        return example._tracked
+    if not isinstance(example, Mapping):
+        return ()
+    objects = example.get("objects")
+    if isinstance(objects, list) and objects and isinstance(objects[0], Mapping):
+        return [{"box": "boxes", "score": "scores"}.get(key, key) for key in _tracked_keys(objects[0])]
+    return [key for key, value in example.items() if requires_grad(value[:1] if type(value) is list else value)]
 
 
 def _widened(scores: Any, what: str) -> Tensor:

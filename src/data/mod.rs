@@ -110,6 +110,11 @@ impl Sort {
     }
 }
 
+/// The one sort that all `category` columns share, if there are any.
+pub fn category_sort(sorts: &[Sort]) -> Option<SortId> {
+    sorts.iter().position(|sort| matches!(sort.values, Values::Open(_))).map(SortId::new)
+}
+
 /// A function that the evidence defines.
 #[derive(Clone, Debug)]
 pub struct Column {

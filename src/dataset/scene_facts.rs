@@ -4,10 +4,10 @@
 
 use serde_json::Value;
 
-use super::records::{ColumnReader, Domain};
-use crate::base::diagnostic::{Result, closest};
+use super::records::{ColumnReader, Domain, missing_key};
+use crate::base::diagnostic::Result;
+use crate::data::ColumnId;
 use crate::data::scenes::{BUILT_IN_COLUMNS, ObjectFacts, Scene};
-use crate::data::{ColumnId, Facts, Values};
 use crate::lang::program::Program;
 
 /// Gives each scene the facts that its file held.
@@ -25,9 +25,9 @@ pub fn attach(program: &Program, scene: &mut Scene, objects: &[Value]) -> Result
         return Ok(());
     }
     let sorts = &program.sorts;
-    let mut counts: Vec<_> =
+    let counts: Vec<_> =
         sorts.iter().map(|sort| if sort.is_entity() { scene.objects.len() } else { sort.size() }).collect();
-    let mut reader = ColumnReader { domain: Domain { sorts, counts: &counts }, other_categories: Default::default() };
+    let mut reader = ColumnReader::new(Domain { sorts, counts: &counts });
     let mut columns = vec![None; program.columns.len()];
     for (index, column) in program.columns.iter().enumerate().skip(BUILT_IN_COLUMNS) {
         let Some(rule) = program.rules.iter().find(|rule| rule.columns.contains(&ColumnId::new(index))) else {
@@ -37,22 +37,15 @@ pub fn attach(program: &Program, scene: &mut Scene, objects: &[Value]) -> Result
         let cell = |at: usize| {
             let keys = objects.get(at).and_then(Value::as_object);
             keys.and_then(|keys| keys.get(name)).cloned().ok_or_else(|| {
-                let advice = match keys.map(|keys| closest(name, keys.keys())) {
-                    Some(Some(similar)) => format!("it has `{similar}`"),
-                    Some(None) => "write `null` if it is empty".to_owned(),
-                    None => "it has no further keys at all".to_owned(),
-                };
-                format!("object {at}: it has no key `{name}`, which the rule `{}` reads; {advice}", rule.name)
+                let others = keys.into_iter().flat_map(|keys| keys.keys());
+                format!("object {at}: {}", missing_key(name, &format!("the rule `{}`", rule.name), others))
             })
         };
         let list = (0..scene.objects.len()).map(cell).collect::<std::result::Result<Value, _>>();
         let read = list.and_then(|list| reader.read(column, &list, false));
         columns[index] = read.map_err(|cause| scene.key_error(&cause))?.pop();
     }
-    let other_categories: Vec<_> = reader.other_categories.into_iter().collect();
-    if let Some(categories) = sorts.iter().position(|sort| matches!(sort.values, Values::Open(_))) {
-        counts[categories] += other_categories.len();
-    }
-    scene.given = Some(Box::new(ObjectFacts { facts: Facts { counts, columns }, other_categories }));
+    let (facts, other_categories) = reader.finish(columns);
+    scene.given = Some(Box::new(ObjectFacts { facts, other_categories }));
     Ok(())
 }

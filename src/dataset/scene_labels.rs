@@ -13,12 +13,9 @@ pub fn labels(program: &Program, scene: &Scene, layout: &Layout) -> Result<Vec<L
     let mut holds = pair_tester(program, scene, layout);
     for (id, predict) in program.predict_ids().zip(&program.predicts) {
         let block = layout.block(id);
-        let mut add = |row: usize, truths: &[usize]| match block.is_one_of {
-            true => labels.extend(truths.iter().map(|&value| (block.variable(row, 0), value as u32))),
-            false => labels.extend((0..block.width).map(|at| (block.variable(row, at), truths.contains(&at).into()))),
-        };
+        let mut add = |row: usize, truths: &[u32]| block.push_labels(row, truths, &mut labels);
         // With every pair predicted, no annotation means no relation. Otherwise it means no label.
-        let mut add_pair = |row: usize, truths: &[usize]| {
+        let mut add_pair = |row: usize, truths: &[u32]| {
             if predict.terms == Terms::DistinctPairs || !truths.is_empty() {
                 add(row, truths);
             }
@@ -29,19 +26,21 @@ pub fn labels(program: &Program, scene: &Scene, layout: &Layout) -> Result<Vec<L
                 let mut truths = vec![Vec::new(); block.rows];
                 for relation in &scene.relations {
                     let row = layout.row(id, &relation.pair);
-                    row.into_iter().for_each(|row| truths[row].push(relation.predicate as usize));
+                    row.into_iter().for_each(|row| truths[row].push(relation.predicate));
                 }
-                truths.iter_mut().filter(|truths| truths.is_empty()).for_each(|truths| truths.extend(predict.none()));
+                let none = predict.none().map(|none| none as u32);
+                truths.iter_mut().filter(|truths| truths.is_empty()).for_each(|truths| truths.extend(none));
                 truths.iter().enumerate().for_each(|(row, truths)| add_pair(row, truths));
             }
             LabelSource::Boxes(tests) if scene.is_labelled => {
                 for (row, &pair) in layout.pairs().iter().enumerate() {
-                    add_pair(row, tests.iter().position(|test| holds(test, pair)).as_slice());
+                    let value = tests.iter().position(|test| holds(test, pair)).map(|value| value as u32);
+                    add_pair(row, value.as_slice());
                 }
             }
             LabelSource::Classes => {
                 for (row, object) in scene.objects.iter().enumerate() {
-                    add(row, object.known_class().map(|class| class as usize).as_slice());
+                    add(row, object.known_class().as_slice());
                 }
             }
             LabelSource::ObjectKey => {
@@ -105,9 +104,9 @@ pub fn check(program: &Program, data: &Dataset<Scene, Vocabulary>) -> Vec<Diagno
 }
 
 /// The values that a label gives its term.
-fn truths(program: &Program, scene: &Scene, predict: &Predict, label: &ObjectLabel) -> Result<Vec<usize>> {
+fn truths(program: &Program, scene: &Scene, predict: &Predict, label: &ObjectLabel) -> Result<Vec<u32>> {
     let domain = Domain { sorts: &program.sorts, counts: &[] };
     let values = answer(predict, &label.value, domain)
         .map_err(|cause| scene.key_error(&format!("object {}: its `{}` {cause}", label.object, predict.name)))?;
-    Ok(values.into_iter().flatten().map(|value| value as usize).collect())
+    Ok(values.unwrap_or_default())
 }

@@ -11,7 +11,7 @@ use super::entry::{Partition, SharedPart};
 use super::grounded::Grounded;
 use crate::base::values::ValueSet;
 
-/// The limits of one generation. The first holds small things to some tens of megabytes.
+/// The limits of one generation. Small items reach the first while they take only some tens of megabytes.
 const MOST_ITEMS: usize = 4096;
 const MOST_BYTES: usize = 256 << 20;
 

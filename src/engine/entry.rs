@@ -141,7 +141,7 @@ pub struct SharedPart {
 
 impl SharedPart {
     pub(super) fn new(form: Part, cut: Cut) -> Self {
-        let written_penalties = form.soft_constraints().map(|(_, cost)| cost.weight()).collect();
+        let written_penalties = form.penalties();
         Self { hash: FxBuildHasher.hash_one(&form), form, cut, written_penalties, solver: OnceLock::new() }
     }
 

@@ -9,7 +9,7 @@ use super::query::Query;
 use crate::ground::{Cost, Label, WorldVar};
 
 /// One example's loss.
-pub struct Term {
+pub struct ExampleLoss {
     pub value: f64,
     /// Its derivative by each log probability.
     pub slopes: Vec<f64>,
@@ -17,7 +17,7 @@ pub struct Term {
     pub by_weights: Vec<f64>,
 }
 
-impl Term {
+impl ExampleLoss {
     pub fn zero(beliefs: &Beliefs) -> Self {
         Self { value: 0.0, slopes: vec![0.0; beliefs.logs.len()], by_weights: Vec::new() }
     }
@@ -48,22 +48,22 @@ pub trait Embedding: Send + Sync {
 }
 
 /// −ln Z, of compiled circuits or of their fuzzy stand-ins.
-pub fn exact(queries: &[Query]) -> Vec<Term> {
-    posteriors(queries).into_iter().map(|posterior| Term::log_z(posterior).negated()).collect()
+pub fn exact(queries: &[Query]) -> Vec<ExampleLoss> {
+    posteriors(queries).into_iter().map(|posterior| ExampleLoss::log_z(posterior).negated()).collect()
 }
 
 /// The embedder's distance, with −ln Z for the parts that it does not serve.
-pub fn embedded(embedder: &dyn Embedding, queries: &[Query]) -> Vec<Term> {
-    let term = |(query, unserved): (&Query, Posterior)| {
-        let mut term = Term::log_z(unserved).negated();
-        term.value += embedder.distance(query.entry, &query.beliefs.probabilities, &mut term.slopes);
-        term
+pub fn embedded(embedder: &dyn Embedding, queries: &[Query]) -> Vec<ExampleLoss> {
+    let loss = |(query, unserved): (&Query, Posterior)| {
+        let mut loss = ExampleLoss::log_z(unserved).negated();
+        loss.value += embedder.distance(query.entry, &query.beliefs.probabilities, &mut loss.slopes);
+        loss
     };
-    queries.iter().zip(posteriors_under(queries, &|part| !embedder.serves(part))).map(term).collect()
+    queries.iter().zip(posteriors_under(queries, &|part| !embedder.serves(part))).map(loss).collect()
 }
 
 /// −ln p(labels | x, rules) = cross-entropy + ln Z − ln Z given the labels, or −ln Z where there are none.
-pub fn conditioned(queries: &[Query], labels: &[&[Label]]) -> Vec<Term> {
+pub fn conditioned(queries: &[Query], labels: &[&[Label]]) -> Vec<ExampleLoss> {
     // Only where some variable is left open does Z given the labels need the circuits.
     let is_partial = |&at: &usize| !labels[at].is_empty() && !is_whole_world(queries[at].entry, labels[at]);
     let partial: Vec<_> = (0..queries.len()).filter(is_partial).collect();
@@ -72,21 +72,21 @@ pub fn conditioned(queries: &[Query], labels: &[&[Label]]) -> Vec<Term> {
     let given: Vec<_> = partial.iter().zip(&given).map(|(&at, beliefs)| Query { beliefs, ..queries[at] }).collect();
     let mut given = partial.into_iter().zip(posteriors(&given)).peekable();
 
-    let term = |(at, free): (usize, Posterior)| {
+    let loss = |(at, free): (usize, Posterior)| {
         let query = queries[at];
         let labels = labels[at];
-        let mut term = Term::log_z(free);
+        let mut loss = ExampleLoss::log_z(free);
         match given.next_if(|(own, _)| *own == at) {
-            _ if labels.is_empty() => return term.negated(),
-            Some((_, given)) => subtract_given(&mut term, query, labels, given),
-            None => subtract_world(&mut term, query, labels),
+            _ if labels.is_empty() => return loss.negated(),
+            Some((_, given)) => subtract_given(&mut loss, query, labels, given),
+            None => subtract_world(&mut loss, query, labels),
         }
-        match (term.value == f64::INFINITY).then(|| without_impossible(query.entry, labels)).flatten() {
+        match (loss.value == f64::INFINITY).then(|| without_impossible(query.entry, labels)).flatten() {
             Some(entry) => conditioned(&[Query { entry: &entry, ..query }], &[labels]).remove(0),
-            None => term,
+            None => loss,
         }
     };
-    posteriors(queries).into_iter().enumerate().map(term).collect()
+    posteriors(queries).into_iter().enumerate().map(loss).collect()
 }
 
 /// Whether the labels give each variable one value, in order.
@@ -94,23 +94,23 @@ fn is_whole_world(entry: &Entry, labels: &[Label]) -> bool {
     labels.iter().map(|(variable, _)| variable.index()).eq(0..entry.layout.variable_count())
 }
 
-fn subtract_given(term: &mut Term, query: Query, labels: &[Label], given: Posterior) {
-    let mut given = Term::log_z(given);
+fn subtract_given(loss: &mut ExampleLoss, query: Query, labels: &[Label], given: Posterior) {
+    let mut given = ExampleLoss::log_z(given);
     for (position, share) in Beliefs::shares(&query.entry.layout, labels) {
         given.value += if share > 0.0 { share * query.beliefs.logs[position] } else { 0.0 };
         given.slopes[position] = share;
     }
-    term.value -= given.value;
-    let ours = term.slopes.iter_mut().chain(&mut term.by_weights);
+    loss.value -= given.value;
+    let ours = loss.slopes.iter_mut().chain(&mut loss.by_weights);
     ours.zip(given.slopes.iter().chain(&given.by_weights)).for_each(|(ours, given)| *ours -= given);
 }
 
 /// Takes away the log weight of the one world that the labels describe.
-fn subtract_world(term: &mut Term, query: Query, labels: &[Label]) {
+fn subtract_world(loss: &mut ExampleLoss, query: Query, labels: &[Label]) {
     for &(variable, value) in labels {
         let position = query.entry.layout.values(variable).start + value as usize;
-        term.value -= query.beliefs.logs[position];
-        term.slopes[position] -= 1.0;
+        loss.value -= query.beliefs.logs[position];
+        loss.slopes[position] -= 1.0;
     }
     let mut groups = Vec::new();
     for Placement { part, variables, .. } in &query.entry.placements {
@@ -122,9 +122,9 @@ fn subtract_world(term: &mut Term, query: Query, labels: &[Label]) {
             if prop.holds(&|variable: WorldVar| groups[variable.index()]) {
                 continue;
             }
-            term.value += penalty.map_or(f64::INFINITY, |(_, weight)| weight);
+            loss.value += penalty.map_or(f64::INFINITY, |(_, weight)| weight);
             let rule = penalty.and_then(|(at, _)| part.form.learned.get(at));
-            rule.and_then(|rule| term.by_weights.get_mut(rule.index())).into_iter().for_each(|slope| *slope += 1.0);
+            rule.and_then(|rule| loss.by_weights.get_mut(rule.index())).into_iter().for_each(|slope| *slope += 1.0);
         }
     }
 }

@@ -42,7 +42,7 @@ pub use entry::{Cut, Division, Entry, Partition, Placement, SharedPart};
 pub use first_logits::logits_for_marginals;
 pub use grounded::{Engine, Grounded};
 pub use posterior::{PartFilter, Posterior, posteriors, posteriors_under};
-pub use probabilities::logits_of_probabilities;
+pub use probabilities::{logits_of_probabilities, look_like_probabilities};
 pub use query::Query;
 pub use route::{Route, by_clauses, by_elimination, exact_circuit};
 pub use solver::{CompiledPart, Solver};

@@ -4,18 +4,18 @@
 //! symmetric. The gradient of a weighted sum of marginals is therefore the derivative of every marginal along those
 //! weights, which one more pass over each circuit gives, with a slope carried beside each value.
 
-use super::losses::Term;
+use super::losses::ExampleLoss;
 use super::query::Query;
 use crate::compile::circuit::{LogSum, Semiring, Shares};
 use crate::ground::WorldVar;
 
-/// The derivatives of Σ `direction` · marginals. The term's value is left at zero.
-pub fn of_marginals(query @ Query { entry, beliefs, weights, .. }: Query, direction: &[f64]) -> Term {
-    let mut term = Term::zero(beliefs);
-    term.by_weights.resize(weights.len(), 0.0);
+/// The derivatives of Σ `direction` · marginals. The value is left at zero.
+pub fn of_marginals(query @ Query { entry, beliefs, weights, .. }: Query, direction: &[f64]) -> ExampleLoss {
+    let mut loss = ExampleLoss::zero(beliefs);
+    loss.by_weights.resize(weights.len(), 0.0);
     for values in (0..entry.layout.variable_count()).map(|variable| entry.layout.values(WorldVar::new(variable))) {
         let mean: f64 = values.clone().map(|value| beliefs.probabilities[value] * direction[value]).sum();
-        values.for_each(|value| term.slopes[value] = beliefs.probabilities[value] * (direction[value] - mean));
+        values.for_each(|value| loss.slopes[value] = beliefs.probabilities[value] * (direction[value] - mean));
     }
     for placement in &entry.placements {
         let Some(circuit) = placement.part.circuit().map(|compiled| &compiled.arithmetic) else { continue };
@@ -30,13 +30,13 @@ pub fn of_marginals(query @ Query { entry, beliefs, weights, .. }: Query, direct
         placement.for_each_value(&entry.layout, |value, input| {
             let mut marginal = flows[input].over(values[input]);
             marginal.multiply(&sloped(value));
-            term.slopes[value] = marginal.derivative();
+            loss.slopes[value] = marginal.derivative();
         });
         for (rule, breach) in placement.part.form.learned.iter().zip(&flows[group_count..]) {
-            term.by_weights[rule.index()] -= breach.derivative();
+            loss.by_weights[rule.index()] -= breach.derivative();
         }
     }
-    term
+    loss
 }
 
 /// The logarithm of a probability, and the derivative of that logarithm.

@@ -28,8 +28,7 @@ impl Solver {
     }
 
     pub fn relaxed(part: &Part) -> Self {
-        let penalties = part.soft_constraints().map(|(_, cost)| cost.weight()).collect();
-        Self::Relaxed(CompiledPart { arithmetic: fuzzy::relax(part), penalties })
+        Self::Relaxed(CompiledPart { arithmetic: fuzzy::relax(part), penalties: part.penalties() })
     }
 
     pub fn circuit(&self) -> Option<&CompiledPart> {
@@ -59,8 +58,7 @@ pub struct CompiledPart {
 impl CompiledPart {
     pub fn new(part: &Part, budget: Budget) -> Result<Self, Exhausted> {
         let (_, arithmetic) = exact_circuit(part, budget)?;
-        let penalties = part.soft_constraints().map(|(_, cost)| cost.weight()).collect();
-        Ok(Self { arithmetic, penalties })
+        Ok(Self { arithmetic, penalties: part.penalties() })
     }
 
     /// [`Solver::best`] under the written weights.

@@ -5,7 +5,7 @@
 
 use super::evidence::Evidence;
 use super::layout::Layout;
-use super::source::{Candidates, Index, Lookup, Outcome, Source, outcome_if_absent};
+use super::source::{Candidates, Index, Lookup, Source, Verdict, outcome_if_absent};
 use crate::lang::program::{Fact, Formula, Predicted, Program, Quantified, Rule, Slot, Term, Terms};
 
 /// Planning weighs each source against the whole formula, so it looks no further than this many.
@@ -187,7 +187,7 @@ fn terms_of(test: &Formula) -> impl Iterator<Item = &Predicted> {
 }
 
 /// Whether `formula` might be false, and whether it might be true, given the tests that are `settled`. It errs toward yes.
-fn possible(formula: &Formula, settled: &dyn Fn(&Formula) -> Option<Outcome>) -> [bool; 2] {
+fn possible(formula: &Formula, settled: &dyn Fn(&Formula) -> Option<Verdict>) -> [bool; 2] {
     let of = |formula| possible(formula, settled);
     let negation = |[can_fail, can_hold]: [bool; 2]| [can_hold, can_fail];
     let both = |left: [bool; 2], right: [bool; 2]| [left[0] || right[0], left[1] && right[1]];

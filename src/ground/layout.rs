@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
+use super::Label;
 use super::prop::WorldVar;
 use crate::data::{ColumnId, Tuples, flatten, unflatten};
 use crate::lang::program::{Absent, Predict, PredictId};
@@ -42,6 +43,16 @@ pub struct UncertainFact {
 }
 
 impl Block {
+    /// Appends the labels of a term whose values `on` are the true ones.
+    pub fn push_labels(&self, row: usize, on: &[u32], labels: &mut Vec<Label>) {
+        if self.is_one_of {
+            labels.extend(on.iter().map(|&value| (self.variable(row, 0), value)));
+        } else {
+            labels
+                .extend((0..self.width).map(|value| (self.variable(row, value), on.contains(&(value as u32)).into())));
+        }
+    }
+
     pub fn variable_count(&self) -> usize {
         if self.is_one_of { self.rows } else { self.rows * self.width }
     }

@@ -59,6 +59,11 @@ impl Part {
         self.sizes.iter().scan(0, |next, size| Some(std::mem::replace(next, *next + size)))
     }
 
+    /// The written weight of each weighted constraint.
+    pub fn penalties(&self) -> Vec<f64> {
+        self.soft_constraints().map(|(_, cost)| cost.weight()).collect()
+    }
+
     pub fn soft_constraints(&self) -> impl Iterator<Item = &(Prop, Cost)> {
         self.constraints.iter().filter(|(_, cost)| *cost != Cost::HARD)
     }

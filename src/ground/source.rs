@@ -33,7 +33,7 @@ pub enum Index {
 }
 
 /// The outcome of a test. `None` is an unknown that belongs to the quantifier whose variable is being bound.
-pub type Outcome = Option<bool>;
+pub type Verdict = Option<bool>;
 
 impl Source<'_> {
     /// Adds the values in rising order. False if any value may matter. `own` are the variables of the quantifier.
@@ -73,7 +73,7 @@ pub struct Lookup<'a> {
 
 impl Lookup<'_> {
     /// A source, and what `test` gives for any value that the source lacks.
-    pub fn source<'p>(&self, test: &'p Formula) -> Option<(Source<'p>, Outcome)> {
+    pub fn source<'p>(&self, test: &'p Formula) -> Option<(Source<'p>, Verdict)> {
         match test {
             Formula::Takes(term, _) | Formula::TakesTerm(term, _) => {
                 Some((self.terms(term)?, outcome_if_absent(self.program, test, term)?))
@@ -161,7 +161,7 @@ impl Lookup<'_> {
 }
 
 /// What `test` gives while its `term` does not exist, if that alone settles it.
-pub fn outcome_if_absent(program: &Program, test: &Formula, term: &Predicted) -> Option<Outcome> {
+pub fn outcome_if_absent(program: &Program, test: &Formula, term: &Predicted) -> Option<Verdict> {
     match (test, program.predicts[term.predict].absent()) {
         (_, Absent::Unknown) => Some(None),
         (Formula::Takes(_, values), absent) => Some(absent.test(|value| values.contains(value))),

@@ -27,7 +27,7 @@ use signature::Signature;
 
 use crate::base::diagnostic::Diagnostic;
 use crate::data::text::WORD;
-use crate::data::{Schema, Values};
+use crate::data::{Schema, Values, category_sort};
 
 /// `None` if `diagnostics` holds an error, whether from this stage or an earlier one.
 pub fn check(
@@ -50,9 +50,9 @@ pub fn check(
     let mut elaborator = Elaborator::new(&names, &signature);
     let conditions = rules::check_conditions(&names, &signature, &mut elaborator, diagnostics);
     let rules = rules::check_rules(modules, &mut elaborator, diagnostics);
-    let categories = signature.sorts.iter().position(|sort| matches!(sort.values, Values::Open(_)));
-    let open = settings.text().map(|_| WORD.index()).or(categories);
-    let words = elaborator.values_named.iter().filter(|&&(sort, ..)| Some(sort.index()) == open);
+    let categories = category_sort(&signature.sorts);
+    let open = settings.text().map(|_| WORD).or(categories);
+    let words = elaborator.values_named.iter().filter(|&&(sort, ..)| Some(sort) == open);
     let named_words = words
         .map(|(_, value, span)| (*value, span.clone()))
         .collect::<std::collections::BTreeMap<_, _>>()

@@ -2,7 +2,7 @@
 
 use super::batch::{Batch, Sample};
 use super::loss::{LogicLoss, conditioned_share, labelled_terms};
-pub(super) use crate::engine::losses::Term;
+pub(super) use crate::engine::losses::ExampleLoss;
 use crate::engine::{Beliefs, Query, losses};
 
 /// The training loss of one batch.
@@ -21,32 +21,32 @@ impl<'a> BatchLoss<'a> {
     }
 
     /// The share of [`LogicLoss::total`] that falls to each of some samples of the batch.
-    pub fn terms(&self, samples: &[&Sample], beliefs: &[Beliefs]) -> Vec<Term> {
+    pub fn example_losses(&self, samples: &[&Sample], beliefs: &[Beliefs]) -> Vec<ExampleLoss> {
         let queries =
             samples.iter().zip(beliefs).map(|(sample, beliefs)| Query::weighted(&sample.entry, beliefs, self.weights));
         let queries = queries.collect::<Vec<_>>();
         let scale = self.logic_weight / self.examples as f64;
-        let mut terms = match self.logic {
-            LogicLoss::None => beliefs.iter().map(Term::zero).collect(),
+        let mut example_losses = match self.logic {
+            LogicLoss::None => beliefs.iter().map(ExampleLoss::zero).collect(),
             LogicLoss::LogZ(_) => losses::exact(&queries),
             LogicLoss::Embedding(_, embedder) => losses::embedded(*embedder, &queries),
             LogicLoss::Conditioned(_) => {
                 losses::conditioned(&queries, &samples.iter().map(|sample| &sample.labels[..]).collect::<Vec<_>>())
             }
         };
-        for ((term, sample), beliefs) in terms.iter_mut().zip(samples).zip(beliefs) {
+        for ((loss, sample), beliefs) in example_losses.iter_mut().zip(samples).zip(beliefs) {
             if matches!(self.logic, LogicLoss::Conditioned(_)) && !sample.labels.is_empty() {
-                term.scale(conditioned_share(&self.labelled_terms));
+                loss.scale(conditioned_share(&self.labelled_terms));
                 continue;
             }
-            term.scale(scale);
+            loss.scale(scale);
             for &(variable, value) in &sample.labels {
                 let position = sample.entry.layout.values(variable).start + value as usize;
                 let share = self.labelled_terms[sample.entry.layout.block_at(position)].recip();
-                term.value -= share * beliefs.logs[position];
-                term.slopes[position] -= share;
+                loss.value -= share * beliefs.logs[position];
+                loss.slopes[position] -= share;
             }
         }
-        terms
+        example_losses
     }
 }

@@ -72,7 +72,9 @@ def test_examples_run(page, tmp_path):
                 run("lensrc", "train", "--rules", rules)
         elif language == "json" and block.startswith('{"example":'):
             answers = rounded_lines(block)
-            assert printed_before is None or answers == rounded_lines(printed_before)
+            # One that follows no command only shows the format.
+            if printed_before is not None:
+                assert answers == rounded_lines(printed_before)
         elif language == "json" and records_before:
             data = records_before.with_name("train.jsonl")
             data.write_text(block)

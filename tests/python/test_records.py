@@ -244,7 +244,10 @@ def test_best_says_when_it_is_inexact():
     [
         (lambda r, x: r.predict(x, COLLATED, lengths=[5, 1, 3]), "capital"),
         (lambda r, x: r.predict(x, DICTS[:2]), r"shape \[5, 3\].*padded to at least \[2, 4, 3\]"),
-        (lambda r, x: r.predict(x, DICTS, lengths=[4, 1, 2]), "3"),
+        (lambda r, x: r.predict(x, DICTS, lengths=[4, 1, 2]), "`capital` has 3"),
+        (lambda r, x: r.predict(x, r.ground_all(DICTS), lengths=[4, 1, 2]), "example 2 has 3 of `Token`"),
+        (lambda r, x: r.predict(x, COLLATED, lengths=[4, 1]), "`capital` for 2 examples"),
+        (lambda r, x: r.predict(np.full((2, 4), 0.5), DICTS), "expected logits of `tag`"),
         (lambda r, x: r.predict(x, COLLATED, mask=MASK[:, :3]), "like the mask"),
         (lambda r, x: r.predict(x, COLLATED, mask=MASK * 0.5), "true or 1"),
         (lambda r, x: r.predict(x, COLLATED, lengths=[4, -1, 3]), "negative"),
@@ -283,3 +286,44 @@ def test_every_job_warns_of_probabilities_given_as_logits(tags):
     for job in (logic, logic.best, logic.marginals):
         with pytest.warns(match="look like probabilities"):
             job(logits().softmax(2), DICTS)
+
+
+def test_a_matrix_needs_a_place_for_each_entity():
+    rules = lensr.Rules(source=TAGS + "given near(Token, Token): bool; rule r: forall a, b: near(a, b) -> tag(a) is O;")
+    for shape in [(3, 3, 3), (3, 4, 5)]:
+        with pytest.raises(lensr.LensrError, match="a place for each `Token`"):
+            rules.predict(logits(), COLLATED | {"near": torch.zeros(shape)}, lengths=LENGTHS)
+
+
+def test_a_rule_can_ask_whether_a_vector_is_missing():
+    source = "entity E; given seen(E): vector; predict p(E): bool; rule r: forall e: missing(seen(e)) <-> p(e);"
+    assert lensr.Rules(source=source).predict([0.0, 0.0], {"seen": [np.ones(3), None]}).best.tolist() == [0, 1]
+
+
+def test_a_batch_of_unlabelled_records_gets_the_exact_loss(tags):
+    unlabelled = [each | {"tag": None} for each in DICTS]
+    assert LogicLoss(tags, "conditioned")(logits(), unlabelled) == LogicLoss(tags)(logits(), DICTS)
+
+
+def test_names_and_exact_numbers_pass_through_every_transform():
+    source = """entity E; given word(E): category; given size(E): number; predict p(E): bool;
+        rule r: forall e: word(e) is cat and size(e) <= 0.1 -> p(e);"""
+    rules = lensr.Rules(source=source)
+    batch = {"word": [["cat", "dog"], ["cat"]], "size": np.full((2, 2), 0.1)}
+    logic, in_jax = LogicLoss(rules, reduction="sum"), lensr.jax.LogicLoss(rules, reduction="sum")
+    expected = [[-0.5, 0], [-0.5, 0]]
+    assert torch.func.grad(lambda x: logic(x, batch, lengths=[2, 1]))(torch.zeros(2, 2)).tolist() == expected
+    assert jax.jit(jax.grad(lambda x: in_jax(x, batch, lengths=[2, 1])))(np.zeros((2, 2))).tolist() == expected
+
+
+def test_a_labelled_scene_dict_has_every_pair_under_pairs_all():
+    source = "data scenes { pairs: all } predict relation(Object, Object): one of Predicate;"
+    rules = lensr.Rules(source=source, classes=["hat"], predicates=["on"])
+    image = {"objects": [{"class": "hat", "box": [0, 0, 1, 1]}] * 3, "relations": [[0, "on", 1]]}
+    assert len(rules.ground(image).pairs) == 6
+
+
+def test_evidence_that_requires_a_gradient_is_warned_of(tags):
+    chances = list(torch.full((4,), 0.5, requires_grad=True))
+    with pytest.warns(match="`capital` requires a gradient"):
+        LogicLoss(tags)(logits()[0], {"capital": chances})

@@ -110,7 +110,11 @@ fn scenes_need_the_order_of_their_predicates() {
     let object = json!({ "class": "hat", "box": [0, 0, 2, 2] });
     let scene = json!({ "objects": [object, object], "relations": [[0, "on", 1], [1, "by", 0]] });
     let folder = Folder::with(&[("rules.lensr", rules), ("in.jsonl", &scene.to_string())]);
-    assert_fails(&folder, "apply rules.lensr in.jsonl", &["in which order the scores of `relation`", "predicates.json"]);
+    assert_fails(
+        &folder,
+        "apply rules.lensr in.jsonl",
+        &["in which order the scores of `relation`", "predicates.json"],
+    );
 }
 
 #[test]

@@ -1,8 +1,11 @@
 //! Programs about records: their files, their joins and the tools that read them.
 
+use std::sync::Arc;
+
 use lensr::base::diagnostic::{Result, render};
 use lensr::data::{Example, SortId};
 use lensr::dataset::records::{Record, RecordReader, labels, scores};
+use lensr::engine::{Division, Engine};
 use lensr::ground::{Grounder, Layout};
 use lensr::lang::program::{PredictId, Program};
 use lensr::project::check;
@@ -38,6 +41,23 @@ fn instances(source: &str, record: Value) -> Vec<(usize, bool)> {
     let grounding = Grounder::new(&program).ground(&read(&program, record).unwrap().0).unwrap();
     let count = |id| grounding.instances.iter().filter(|it| it.rule == id).count();
     program.rule_ids().map(|id| (count(id), grounding.refutations.iter().any(|it| it.rule == id))).collect()
+}
+
+#[test]
+fn the_cache_forgets_only_what_is_neither_used_nor_held() {
+    let source = "given size: number; predict big: bool; rule r: size > 0 -> big;";
+    let engine = Engine::new(program(source));
+    let ground =
+        |size: u32| engine.ground(&engine.record_reader().record(&json!({ "size": size }), 0).unwrap()).unwrap();
+    let [forgotten, used] = [0, 1].map(|size| Arc::downgrade(&ground(size)));
+    let held = engine.entry(&ground(2), Division::EXACT);
+    for size in 3..10_000 {
+        ground(size);
+        ground(1);
+    }
+    assert_eq!((forgotten.strong_count(), used.strong_count()), (0, 1));
+    let again = engine.entry(&ground(2), Division::EXACT);
+    assert!(!Arc::ptr_eq(&held, &again) && Arc::ptr_eq(&held.placements[0].part, &again.placements[0].part));
 }
 
 #[test]

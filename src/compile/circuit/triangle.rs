@@ -2,7 +2,7 @@
 //!
 //! Variables that all interact in pairs can be dealt into three groups, so that x, y and z each number the worlds of
 //! one group and every pair lies within one matrix. For N worlds in all, the matrices have N^⅔ entries and the
-//! N steps are a dense loop. As gates, each step would cost three edges and some fifty times as long.
+//! N steps are a dense loop. As gates, each step would cost three edges and tens of times as long.
 
 use super::arithmetic::{Arithmetic, Gate};
 use super::semiring::{Semiring, Shares};
@@ -20,10 +20,6 @@ pub struct Triangle {
 }
 
 impl Triangle {
-    pub fn step_count(&self) -> usize {
-        self.sizes.iter().product()
-    }
-
     /// The sum of the terms that hold each entry of A, and last the whole sum.
     pub(super) fn evaluate<S: Semiring>(&self, values: &[S]) -> Vec<S> {
         let mut sums = self.sums_through(0, values);

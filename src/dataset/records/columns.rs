@@ -5,22 +5,35 @@ use rustc_hash::FxBuildHasher;
 use serde_json::Value;
 
 use super::Checked;
-use super::keys::{Domain, Key, Tuple, settle, spelling, truth, whole, wrong};
+use super::keys::{Domain, Key, Tuple, sort_and_dedup, spelling, truth, whole, wrong};
 use crate::data::scenes::box_fault;
 use crate::data::table::date;
-use crate::data::{Cells, Column, ColumnKind, EDGES, Labels, Lookup, SortId, Tuples, Values};
+use crate::data::{Cells, Column, ColumnKind, EDGES, Facts, Labels, Lookup, SortId, Tuples, Values, category_sort};
 
 pub struct ColumnReader<'a> {
-    pub domain: Domain<'a>,
+    domain: Domain<'a>,
     /// The values of categories so far that the program does not name.
-    pub other_categories: IndexSet<String, FxBuildHasher>,
+    other_categories: IndexSet<String, FxBuildHasher>,
 }
 
 pub fn key(column: &Column) -> Key<'_> {
     Key { name: &column.name, arguments: &column.arguments, is_bool: column.kind == ColumnKind::Truth }
 }
 
-impl ColumnReader<'_> {
+impl<'a> ColumnReader<'a> {
+    pub fn new(domain: Domain<'a>) -> Self {
+        Self { domain, other_categories: IndexSet::default() }
+    }
+
+    /// The facts of `columns`, and the values of categories that the program does not name.
+    pub fn finish(self, columns: Vec<Option<Cells>>) -> (Facts, Vec<String>) {
+        let mut counts = self.domain.counts.to_vec();
+        if let Some(categories) = category_sort(self.domain.sorts) {
+            counts[categories.index()] += self.other_categories.len();
+        }
+        (Facts { counts, columns }, self.other_categories.into_iter().collect())
+    }
+
     /// One column, or for a box that one and its edges. `is_certain` refuses probabilities.
     pub fn read(&mut self, column: &Column, written: &Value, is_certain: bool) -> Checked<Vec<Cells>> {
         let cells = self.cells(column, written, |this, cell| this.cell(column.kind, cell, is_certain))?;
@@ -59,7 +72,7 @@ impl ColumnReader<'_> {
         key.visit(written, domain, &mut |tuple, cell| {
             read(cell).map(|value| cells.push((tuple.into(), value.to_bits())))
         })?;
-        settle(&mut cells)
+        sort_and_dedup(&mut cells)
             .map_err(|tuple| format!("`{}` lists {tuple:?} twice, with different values", column.name))?;
         let default = match column.kind {
             ColumnKind::Truth | ColumnKind::AnyOf(_) => 0.0,

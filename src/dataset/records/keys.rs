@@ -169,8 +169,17 @@ pub fn wrong(found: &Value, expected: &str) -> String {
     format!("is `{}{rest}`, which is not {expected}", &text[..text.floor_char_boundary(LONGEST)])
 }
 
+/// `reader` is what needs the key, and `others` are the keys that it may be misspelt as.
+pub fn missing_key<'a>(name: &str, reader: &str, others: impl Iterator<Item = &'a String>) -> String {
+    let advice = match closest(name, others) {
+        Some(similar) => format!("it has `{similar}`"),
+        None => "write `null` if it is empty".to_owned(),
+    };
+    format!("it has no key `{name}`, which {reader} reads; {advice}")
+}
+
 /// Sorts the cells, and drops those that repeat. Fails with the arguments of two that disagree.
-pub fn settle<T: PartialEq>(cells: &mut Vec<(Tuple, T)>) -> Result<(), Tuple> {
+pub fn sort_and_dedup<T: PartialEq>(cells: &mut Vec<(Tuple, T)>) -> Result<(), Tuple> {
     cells.sort_by(|left, right| left.0.cmp(&right.0));
     cells.dedup();
     cells.windows(2).find(|pair| pair[0].0 == pair[1].0).map_or(Ok(()), |pair| Err(pair[0].0.clone()))

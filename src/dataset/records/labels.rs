@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::keys::{Domain, Key, Tuple, settle, truth, wrong};
+use super::keys::{Domain, Key, Tuple, sort_and_dedup, truth, wrong};
 use super::{Checked, Record};
 use crate::base::diagnostic::Result;
 use crate::ground::{Label, Layout};
@@ -19,13 +19,7 @@ pub fn labels(program: &Program, record: &Record, layout: &Layout) -> Result<Vec
         let block = layout.block(id);
         let answers = answers(program, id, written, domain, layout).map_err(|cause| record.origin.error(cause))?;
         for (row, on) in answers.iter().enumerate().filter_map(|(row, answer)| Some((row, answer.as_ref()?))) {
-            if block.is_one_of {
-                labels.push((block.variable(row, 0), on[0]));
-            } else {
-                labels.extend(
-                    (0..block.width).map(|value| (block.variable(row, value), on.contains(&(value as u32)).into())),
-                );
-            }
+            block.push_labels(row, on, &mut labels);
         }
     }
     Ok(labels)
@@ -43,7 +37,8 @@ fn answers(program: &Program, id: PredictId, written: &Value, domain: Domain, la
     key.visit(written, domain, &mut |tuple, cell| {
         answer(predict, cell, domain).map(|it| cells.push((tuple.into(), it)))
     })?;
-    settle(&mut cells).map_err(|tuple| format!("`{}` has two different labels", program.term_name(id, &tuple)))?;
+    sort_and_dedup(&mut cells)
+        .map_err(|tuple| format!("`{}` has two different labels", program.term_name(id, &tuple)))?;
     let left_out = match predict.outcome {
         Outcome::OneOf(_) => predict.values.iter().position(|value| value == NONE).map(|none| vec![none as u32]),
         Outcome::AnyOf(_) | Outcome::Bool => Some(Vec::new()),

@@ -16,7 +16,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 pub(super) use columns::ColumnReader;
-pub(super) use keys::Domain;
+pub(super) use keys::{Domain, missing_key};
 pub(super) use labels::answer;
 pub use labels::labels;
 pub use reader::RecordReader;
@@ -62,10 +62,6 @@ impl Record {
     /// Whether it has the key of some `predict`.
     pub fn is_labelled(&self) -> bool {
         self.labels.iter().any(|labels| !labels.is_null())
-    }
-
-    pub fn has_scores(&self) -> bool {
-        !self.scores.by_name.is_empty()
     }
 
     /// The values of categories that come after those which the program names.

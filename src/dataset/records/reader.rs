@@ -8,12 +8,12 @@ use serde_json::{Map, Value};
 
 use super::columns::{self, ColumnReader};
 use super::counts::Counter;
-use super::keys::{Domain, wrong};
+use super::keys::{Domain, missing_key, wrong};
 use super::{Checked, Origin, Record, labels, lines, scores};
-use crate::base::diagnostic::{Place, Result, closest, counted};
+use crate::base::diagnostic::{Place, Result, counted};
 use crate::base::parallel::first_error;
 use crate::data::scores::Scores;
-use crate::data::{Column, ColumnId, ColumnKind, EDGES, Facts, Naming, SortId, Values, json};
+use crate::data::{Column, ColumnId, ColumnKind, Facts, Naming, SortId, json};
 use crate::lang::program::{Predict, Program, Rule, Terms};
 
 pub struct RecordReader<'p> {
@@ -26,12 +26,12 @@ pub struct RecordReader<'p> {
 struct Given<'p> {
     id: ColumnId,
     column: &'p Column,
-    reader: Option<Reader<'p>>,
+    reader: Option<ReadBy<'p>>,
 }
 
 /// What needs a key.
 #[derive(Clone, Copy)]
-enum Reader<'p> {
+enum ReadBy<'p> {
     Where(&'p str),
     Rule(&'p str),
     Model,
@@ -42,10 +42,10 @@ impl<'p> RecordReader<'p> {
     pub fn new(program: &'p Program) -> Self {
         let declared = program.columns.iter().enumerate().filter(|(_, column)| column.naming == Naming::Exact);
         let given = |(index, column): (usize, &'p Column)| {
-            let parts = index..=index + if column.kind == ColumnKind::Box { EDGES.len() } else { 0 };
-            let reads = |rule: &&Rule| rule.columns.iter().any(|read| parts.contains(&read.index()));
-            let condition = program.conditions().find(reads).map(|condition| Reader::Where(&condition.name));
-            let reader = condition.or_else(|| program.rules.iter().find(reads).map(|rule| Reader::Rule(&rule.name)));
+            let parts = program.with_edges(ColumnId::new(index));
+            let reads = |rule: &&Rule| rule.columns.iter().any(|read| parts.contains(read));
+            let condition = program.conditions().find(reads).map(|condition| ReadBy::Where(&condition.name));
+            let reader = condition.or_else(|| program.rules.iter().find(reads).map(|rule| ReadBy::Rule(&rule.name)));
             Given { id: ColumnId::new(index), column, reader }
         };
         let mut reader = Self { program, givens: declared.map(given).collect(), needed: Vec::new() };
@@ -58,7 +58,7 @@ impl<'p> RecordReader<'p> {
         let inputs = self.program.settings.record_model().into_iter().flat_map(|model| model.inputs.iter().flatten());
         for (name, _) in inputs {
             for given in self.givens.iter_mut().filter(|given| given.column.name == *name) {
-                given.reader.get_or_insert(Reader::Model);
+                given.reader.get_or_insert(ReadBy::Model);
             }
         }
         self.find_needed();
@@ -103,7 +103,7 @@ impl<'p> RecordReader<'p> {
         let filled: Vec<_> = filled.enumerate().collect();
         let shared: Arc<Path> = path.into();
         first_error(&filled, |&(number, (text, line))| {
-            let parsed = lines::parse(text, &|key| self.is_declared(key)).map_err(|error| {
+            let parsed = lines::parse(text, &|key| self.program.declares_key(key)).map_err(|error| {
                 let mut problem = json::explain(path, Some(&format!("line {line}")), &error);
                 problem.place = Place::in_file(path, line, error.column().max(1));
                 if error.is_eof() {
@@ -115,14 +115,6 @@ impl<'p> RecordReader<'p> {
             let id = parsed.keys.get("id").cloned().unwrap_or_default();
             self.assemble(&parsed.keys, parsed.scores, &[], Origin { id, number, line: Some((shared.clone(), line)) })
         })
-    }
-
-    fn is_declared(&self, key: &str) -> bool {
-        let Program { sorts, columns, predicts, .. } = self.program;
-        key == "id"
-            || predicts.iter().any(|predict| predict.name == key)
-            || columns.iter().any(|column| column.name == key)
-            || sorts.iter().any(|sort| sort.name == key)
     }
 
     fn assemble(
@@ -145,15 +137,11 @@ impl<'p> RecordReader<'p> {
         for Given { column: Column { name, .. }, reader, .. } in &self.givens {
             let reader = match reader.filter(|_| !keys.contains_key(name)) {
                 None => continue,
-                Some(Reader::Where(predict)) => format!("the `where` of `{predict}`"),
-                Some(Reader::Rule(rule)) => format!("the rule `{rule}`"),
-                Some(Reader::Model) => "the model".to_owned(),
+                Some(ReadBy::Where(predict)) => format!("the `where` of `{predict}`"),
+                Some(ReadBy::Rule(rule)) => format!("the rule `{rule}`"),
+                Some(ReadBy::Model) => "the model".to_owned(),
             };
-            let advice = match closest(name, keys.keys().filter(|key| !self.is_declared(key))) {
-                Some(similar) => format!("it has `{similar}`"),
-                None => "write `null` if it is empty".to_owned(),
-            };
-            return Err(format!("it has no key `{name}`, which {reader} reads; {advice}"));
+            return Err(missing_key(name, &reader, keys.keys().filter(|key| !self.program.declares_key(key))));
         }
         Ok(())
     }
@@ -196,26 +184,21 @@ impl<'p> RecordReader<'p> {
     }
 
     /// Also gives the values of categories that the program does not name.
-    fn facts(&self, keys: &Map<String, Value>, mut counts: Vec<usize>) -> Checked<(Facts, Vec<String>)> {
+    fn facts(&self, keys: &Map<String, Value>, counts: Vec<usize>) -> Checked<(Facts, Vec<String>)> {
         let sorts = &self.program.sorts;
-        let new_reader =
-            || ColumnReader { domain: Domain { sorts, counts: &counts }, other_categories: Default::default() };
+        let new_reader = || ColumnReader::new(Domain { sorts, counts: &counts });
         let mut reader = new_reader();
         let mut columns = vec![None; self.program.columns.len()];
         for given in &self.givens {
             let Some(role) = given.reader else { continue };
             let written = &keys[&given.column.name];
-            if let Reader::Model = role {
+            if let ReadBy::Model = role {
                 new_reader().read(given.column, written, false)?;
                 continue;
             }
-            let read = reader.read(given.column, written, matches!(role, Reader::Where(_)))?;
+            let read = reader.read(given.column, written, matches!(role, ReadBy::Where(_)))?;
             columns[given.id.index()..].iter_mut().zip(read).for_each(|(place, cells)| *place = Some(cells));
         }
-        let others: Vec<_> = reader.other_categories.into_iter().collect();
-        if let Some(categories) = sorts.iter().position(|sort| matches!(sort.values, Values::Open(_))) {
-            counts[categories] += others.len();
-        }
-        Ok((Facts { counts, columns }, others))
+        Ok(reader.finish(columns))
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::{Record, labels};
 use crate::base::diagnostic::{Code, Diagnostic, closest};
 use crate::base::parallel::first_error;
-use crate::data::{ColumnId, ColumnKind, Example, SortId, Values};
+use crate::data::{ColumnId, ColumnKind, Example, category_sort};
 use crate::dataset::Dataset;
 use crate::ground::Layout;
 use crate::lang::program::Program;
@@ -30,10 +30,10 @@ pub fn unseen_categories<E: Example, V>(
     data: &Dataset<E, V>,
     other_categories: fn(&E) -> &[String],
 ) -> Vec<Diagnostic> {
-    let Some(sort) = program.sorts.iter().position(|sort| matches!(sort.values, Values::Open(_))) else {
+    let Some(sort) = category_sort(&program.sorts) else {
         return Vec::new();
     };
-    let kind = ColumnKind::Value(SortId::new(sort));
+    let kind = ColumnKind::Value(sort);
     let columns: Vec<_> =
         (0..program.columns.len()).map(ColumnId::new).filter(|&id| program.columns[id].kind == kind).collect();
     let noun = if program.is_about_records() { "record" } else { "object" };

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::logits::Rows;
+use super::logits::TermRows;
 use super::{Example, Float, Logits, bad_input};
 use crate::base::diagnostic::{Code, Diagnostic, Place, Result, counted, listed};
 use crate::engine::Beliefs;
@@ -15,7 +15,7 @@ pub(super) struct Arrays<'a, T> {
     pub layouts: Vec<&'a Layout>,
     logits: &'a [Logits<'a, T>],
     /// By `predict`, and then by example.
-    rows: Vec<Vec<Rows>>,
+    rows: Vec<Vec<TermRows>>,
 }
 
 impl<'a, T: Float> Arrays<'a, T> {
@@ -117,7 +117,7 @@ impl<'a, T: Float> Arrays<'a, T> {
 
     /// Arrays shaped as the labels, from a list for each example with the value of each predicted variable.
     pub fn like_labels(&self, worlds: &[Vec<i64>]) -> Vec<Vec<i64>> {
-        self.scattered(worlds, -1, labels_a_term)
+        self.scattered(worlds, -1, labels_per_term)
     }
 
     fn scattered<U: Copy>(&self, lists: &[Vec<U>], padding: U, width: fn(&Predict) -> usize) -> Vec<Vec<U>> {
@@ -162,7 +162,7 @@ impl<'a, T: Float> Arrays<'a, T> {
         for (index, (given, predict)) in given.iter().zip(&self.program.predicts).enumerate() {
             let name = &predict.name;
             let (size, each) = if predict.is_one_of() { (predict.values.len(), "term") } else { (2, "logit") };
-            let expected = self.row_count(index) * labels_a_term(predict);
+            let expected = self.row_count(index) * labels_per_term(predict);
             if given.len() != expected {
                 let found = given.len();
                 return Err(bad_input(format!(
@@ -170,7 +170,7 @@ impl<'a, T: Float> Arrays<'a, T> {
                 )));
             }
             for ((rows, layout), labels) in self.rows[index].iter().zip(&self.layouts).zip(&mut labels) {
-                let own = rows.gather(given, labels_a_term(predict));
+                let own = rows.gather(given, labels_per_term(predict));
                 if let Some(label) = own.iter().find(|&&label| label >= size as i64) {
                     return Err(bad_input(format!(
                         "expected labels of `{name}` below {size}, or negative if unknown, but got {label}"
@@ -185,6 +185,6 @@ impl<'a, T: Float> Arrays<'a, T> {
     }
 }
 
-fn labels_a_term(predict: &Predict) -> usize {
+fn labels_per_term(predict: &Predict) -> usize {
     if predict.is_one_of() { 1 } else { predict.values.len() }
 }

@@ -25,7 +25,7 @@ impl Float for f64 {
 
 /// The logits of one `predict`: for each example in turn, for each of its terms, one for each value.
 ///
-/// Rows have the shape `[examples, ...]`. Scenes and records have `[terms of the whole batch, values]`, or are
+/// TermRows have the shape `[examples, ...]`. Scenes and records have `[terms of the whole batch, values]`, or are
 /// padded to `[examples, an axis for each argument, values]`.
 #[derive(Clone, Copy, Debug)]
 pub struct Logits<'a, T> {
@@ -39,13 +39,13 @@ impl<'a, T> Logits<'a, T> {
         Self { numbers, shape, are_probabilities: false }
     }
 
-    /// From probabilities, by which any gradient then is.
+    /// The numbers are probabilities, and gradients are taken by them.
     pub fn of_probabilities(numbers: &'a [T], shape: &'a [usize]) -> Self {
         Self { numbers, shape, are_probabilities: true }
     }
 
     /// Where the terms of each example lie.
-    pub(super) fn locate(&self, program: &Program, id: PredictId, layouts: &[&Layout]) -> Result<Vec<Rows>> {
+    pub(super) fn locate(&self, program: &Program, id: PredictId, layouts: &[&Layout]) -> Result<Vec<TermRows>> {
         let predict = &program.predicts[id];
         let width = predict.values.len();
         let terms: usize = layouts.iter().map(|layout| layout.block(id).rows).sum();
@@ -63,7 +63,7 @@ impl<'a, T> Logits<'a, T> {
             };
         let flat = || {
             let sizes = layouts.iter().map(|layout| layout.block(id).rows);
-            sizes.scan(0, |next, size| Some(Rows::Run(std::mem::replace(next, *next + size), size))).collect()
+            sizes.scan(0, |next, size| Some(TermRows::Run(std::mem::replace(next, *next + size), size))).collect()
         };
         // One example may come without the axis of the batch.
         let found = padded(self.shape).or_else(|| is_flat.then(flat)).or_else(|| padded(&[&[1], self.shape].concat()));
@@ -89,7 +89,13 @@ impl<'a, T> Logits<'a, T> {
 
 /// `None` unless `shape` has an axis for the examples, one for each argument that holds every example's, and one for
 /// the values, which a `bool` may leave out.
-fn padded(shape: &[usize], is_entity: &[bool], id: PredictId, width: usize, layouts: &[&Layout]) -> Option<Vec<Rows>> {
+fn padded(
+    shape: &[usize],
+    is_entity: &[bool],
+    id: PredictId,
+    width: usize,
+    layouts: &[&Layout],
+) -> Option<Vec<TermRows>> {
     let (&count, rest) = shape.split_first()?;
     let (axes, values) = rest.split_at_checked(is_entity.len())?;
     (count == layouts.len() && (values == [width] || values.is_empty() && width == 1)).then_some(())?;
@@ -99,24 +105,24 @@ fn padded(shape: &[usize], is_entity: &[bool], id: PredictId, width: usize, layo
         (0..axes.len()).all(fits).then_some(())?;
         let terms = layout.block(id).rows;
         if layout.is_dense(id) && sizes[1..] == axes[1..] {
-            return Some(Rows::Run(example * axes.iter().product::<usize>(), terms));
+            return Some(TermRows::Run(example * axes.iter().product::<usize>(), terms));
         }
         let place = |row| {
             layout.arguments(id, row).iter().zip(axes).fold(example, |place, (&at, size)| place * size + at as usize)
         };
-        Some(Rows::Scattered((0..terms).map(place).collect()))
+        Some(TermRows::Scattered((0..terms).map(place).collect()))
     };
     layouts.iter().enumerate().map(rows).collect()
 }
 
 /// The rows of an array that hold one example's terms.
-pub(super) enum Rows {
+pub(super) enum TermRows {
     /// The first, and how many.
     Run(usize, usize),
     Scattered(Vec<usize>),
 }
 
-impl Rows {
+impl TermRows {
     pub fn gather<'a, U: Copy>(&self, all: &'a [U], width: usize) -> Cow<'a, [U]> {
         match *self {
             Self::Run(first, count) => all[first * width..][..count * width].into(),

@@ -7,7 +7,7 @@ use super::batch::Arrays;
 use super::{Example, Float, Logits, Rules, bad_input, takes_no_weights};
 use crate::base::diagnostic::Result;
 use crate::base::parallel::first_error;
-use crate::engine::losses::{self, Embedding, Term};
+use crate::engine::losses::{self, Embedding, ExampleLoss};
 use crate::engine::{Beliefs, Cut, Entry};
 use crate::ground::Label;
 use crate::lang::settings::Logic;
@@ -51,30 +51,30 @@ impl Rules {
         Ok(Loss { rules: self.clone(), logic, cut, embedder: None })
     }
 
-    /// The terms of some examples, with all their gradients in one list.
+    /// The losses of some examples, with all their gradients in one list.
     pub(super) fn collect<T: Float>(
         &self,
         arrays: &Arrays<T>,
         examples: Range<usize>,
         beliefs: &[Beliefs],
-        terms: Vec<Term>,
+        losses: Vec<ExampleLoss>,
     ) -> Losses<T> {
         let size = arrays.layouts[examples.clone()].iter().map(|layout| layout.logit_count()).sum();
         let mut gradient = Vec::with_capacity(size);
         let mut values = Vec::new();
         let mut by_weights = Vec::new();
-        for ((example, beliefs), mut term) in examples.zip(beliefs).zip(terms) {
+        for ((example, beliefs), mut loss) in examples.zip(beliefs).zip(losses) {
             // A gradient scaler looks for an overflow in the gradient, so there must be one wherever the loss has one.
-            if !beliefs.is_sound() || !term.value.is_finite() {
-                let value = if beliefs.is_sound() { term.value } else { f64::NAN };
-                term.scale(f64::NAN);
-                term.value = value;
+            if !beliefs.is_sound() || !loss.value.is_finite() {
+                let value = if beliefs.is_sound() { loss.value } else { f64::NAN };
+                loss.scale(f64::NAN);
+                loss.value = value;
             }
-            values.push(term.value);
-            if !term.by_weights.is_empty() {
-                by_weights.extend(self.weighted_rules().map(|(id, _)| term.by_weights[id.index()]));
+            values.push(loss.value);
+            if !loss.by_weights.is_empty() {
+                by_weights.extend(self.weighted_rules().map(|(id, _)| loss.by_weights[id.index()]));
             }
-            arrays.push_gradient(example, beliefs, &term.slopes, &mut gradient);
+            arrays.push_gradient(example, beliefs, &loss.slopes, &mut gradient);
         }
         Losses { values, gradients: vec![gradient], by_weights }
     }
@@ -106,7 +106,8 @@ impl Loss {
 
     /// Only the `Conditioned` loss takes `labels`: −ln p(labels | x, rules), which replaces the
     /// cross-entropy. They are laid out as [`best`](super::Prediction::best) is, and are negative
-    /// where unknown. With none given, records supply their own. An example with none gets the exact loss.
+    /// where unknown. With none given, records supply their own, and one of them must have the key of a
+    /// `predict`, if only as `null`. An example with no label gets the exact loss.
     pub fn of<T: Float>(&self, examples: &[&Example], logits: &[Logits<T>], labels: &[&[i64]]) -> Result<Losses<T>> {
         let arrays = self.rules.arrays(examples, logits)?;
         let labels = self.labels(&arrays, examples, labels)?;
@@ -124,6 +125,9 @@ impl Loss {
                 examples.iter().map(|it| it.labels.clone().unwrap_or(Ok(Vec::new()))).collect()
             }
             (false, true) => Ok(Vec::new()),
+            (true, true) if self.rules.program().is_about_records() => Err(bad_input(
+                "the `conditioned` loss needs labels, but none are given and no record has the key of a `predict`; an unlabelled record may have it as null".to_owned(),
+            )),
             _ => Err(bad_input("the `conditioned` loss needs labels, and no other takes any".to_owned())),
         }
     }
@@ -137,13 +141,13 @@ impl Loss {
     ) -> Result<Losses<T>> {
         let beliefs: Vec<_> = chunk.clone().map(|example| arrays.beliefs(example)).collect::<Result<_>>()?;
         let queries = self.rules.queries(&entries[chunk.clone()], &beliefs);
-        let terms = match (&self.embedder, self.logic) {
+        let found = match (&self.embedder, self.logic) {
             (Some(embedder), _) => losses::embedded(&**embedder, &queries),
             (None, Logic::Conditioned) => {
                 losses::conditioned(&queries, &labels[chunk.clone()].iter().map(Vec::as_slice).collect::<Vec<_>>())
             }
             (None, _) => losses::exact(&queries),
         };
-        Ok(self.rules.collect(arrays, chunk, &beliefs, terms))
+        Ok(self.rules.collect(arrays, chunk, &beliefs, found))
     }
 }

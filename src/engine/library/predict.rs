@@ -68,8 +68,9 @@ impl Rules {
         Losses::by_chunks(&arrays, |chunk| {
             let beliefs: Vec<Beliefs> = chunk.clone().map(|example| arrays.beliefs(example)).collect::<Result<_>>()?;
             let queries = chunk.clone().zip(self.queries(&entries[chunk.clone()], &beliefs));
-            let terms = queries.map(|(at, query)| sensitivity::of_marginals(query, &arrays.by_value(at, direction)));
-            Ok(self.collect(&arrays, chunk, &beliefs, terms.collect()))
+            let derivatives =
+                queries.map(|(at, query)| sensitivity::of_marginals(query, &arrays.by_value(at, direction)));
+            Ok(self.collect(&arrays, chunk, &beliefs, derivatives.collect()))
         })
     }
 

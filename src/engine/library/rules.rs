@@ -21,8 +21,8 @@ use crate::lang::program::{LabelSource, Predict, Program, Rule, RuleId, Terms};
 /// Later versions only add to what a recipe may hold, so all are read alike.
 const FORMAT_VERSION: u64 = 3;
 
-/// A checked program. It is cheap to clone and safe to share between threads, and it compiles
-/// each distinct circuit once.
+/// A checked program. It is cheap to clone and safe to share between threads, and examples with
+/// the same parts share their circuits.
 ///
 /// ```
 /// use lensr::{Logic, Object, Rules, Setup};
@@ -144,9 +144,10 @@ impl Rules {
         if !self.program().is_about_records() {
             return Err(bad_input("these rules are not about records, so they cannot ground one".to_owned()));
         }
+        let has_labels = self.predicts().iter().any(|predict| record.get(&predict.name).is_some());
         let record = self.engine().record_reader().record_with_counts(record, number, counts)?;
         let example = self.ground(&record)?;
-        let labels = record.is_labelled().then(|| records::labels(self.program(), &record, example.layout()));
+        let labels = has_labels.then(|| records::labels(self.program(), &record, example.layout()));
         Ok(Example { labels, ..example })
     }
 
@@ -161,7 +162,7 @@ impl Rules {
         let (Evidence::Scenes(names), Some(settings)) =
             (&self.shared.recipe.evidence, self.program().settings.scenes())
         else {
-            return Err(bad_input("these rules are about rows, so they cannot ground a scene".to_owned()));
+            return Err(bad_input("these rules are not about scenes, so they cannot ground one".to_owned()));
         };
         if pairs.is_some() && settings.pairs == Terms::DistinctPairs {
             return Err(bad_input("under `pairs: all` every pair is predicted, so none may be listed".to_owned()));
@@ -267,6 +268,20 @@ impl Rules {
     ) -> Result<Arrays<'a, T>> {
         self.require_own(examples)?;
         Arrays::new(self.program(), examples, logits)
+    }
+
+    /// Fails unless example `number` has `count` entities of `sort`, as far as its logits depend on that.
+    #[cfg(feature = "python")]
+    pub(crate) fn require_count(&self, number: usize, example: &Example, sort: SortId, count: usize) -> Result<()> {
+        self.require_own(&[example])?;
+        let program = self.program();
+        let mut sizes =
+            program.predict_ids().flat_map(|id| program.predicts[id].arguments.iter().zip(example.layout().shape(id)));
+        let Some((_, size)) = sizes.find(|&(&argument, &size)| argument == sort && size != count) else {
+            return Ok(());
+        };
+        let name = &program.sorts[sort].name;
+        Err(bad_input(format!("example {number} has {size} of `{name}`, but the lengths or the mask give it {count}")))
     }
 
     /// For each row of logits of each `predict`, the example that it belongs to.

@@ -7,9 +7,10 @@ pub use formula::{Counted, Fact, Formula, Number, Predicted, Quantified, Reads, 
 use super::settings::Settings;
 use crate::base::id::id;
 use crate::base::source::Span;
-use crate::data::{Cells, Column, ColumnId, Example, Sort, SortId, Values};
+use crate::data::{Cells, Column, ColumnId, ColumnKind, EDGES, Example, Sort, SortId, Values};
 pub use crate::data::{NONE, unflatten};
 pub use crate::lang::syntax::ast::{Comparison, Operator};
+use std::ops::RangeInclusive;
 
 id!(pub PredictId => Predict);
 id!(pub RuleId => Rule);
@@ -52,6 +53,20 @@ impl Program {
             Values::Entities { .. } | Values::Open(_) => example.entity_count(sort),
             _ => self.sorts[sort].size(),
         }
+    }
+
+    /// The column and, for a box, its edges, through which rules read it.
+    pub fn with_edges(&self, column: ColumnId) -> RangeInclusive<ColumnId> {
+        let edges = if self.columns[column].kind == ColumnKind::Box { EDGES.len() } else { 0 };
+        column..=ColumnId::new(column.index() + edges)
+    }
+
+    /// Whether a record's key names it, or holds evidence, labels or a number of entities.
+    pub fn declares_key(&self, key: &str) -> bool {
+        key == "id"
+            || self.predicts.iter().any(|predict| predict.name == key)
+            || self.columns.iter().any(|column| column.name == key)
+            || self.sorts.iter().any(|sort| sort.name == key)
     }
 
     /// Such as `place(squid)`. Entities are shown by number.

@@ -7,7 +7,7 @@ use super::Builder;
 use crate::base::diagnostic::{Code, Diagnostic};
 use crate::base::source::Span;
 use crate::data::scenes::{OBJECT, is_further_key};
-use crate::data::{Column, ColumnKind, EDGES, Labels, Naming, Sort, SortId, Values};
+use crate::data::{Column, ColumnKind, EDGES, Labels, Naming, Sort, SortId, Values, category_sort};
 use crate::lang::modules::{MAIN, ModuleId, Modules};
 use crate::lang::program::Terms;
 use crate::lang::syntax::ast::{self, Expr, ExprKind, GivenKind, Name, Path};
@@ -68,7 +68,7 @@ impl Builder<'_> {
         }
         let predicts = self.names.predicts.iter().map(|(_, predict)| &predict.name);
         for name in modules.givens().map(|(_, given)| &given.name).chain(predicts) {
-            if name.text == "scores" && self.settings.records().is_some() {
+            if name.text == "scores" && self.is_about_records {
                 let message = "the key `scores` of a record holds another model's output";
                 self.diagnostics
                     .push(Diagnostic::error(Code::Duplicate, &name.span, message).help("choose another name"));
@@ -115,11 +115,10 @@ impl Builder<'_> {
 
     /// All categories share one sort, so that any two can be compared.
     fn categories(&mut self) -> SortId {
-        let known = self.sorts.iter().position(|sort| matches!(sort.values, Values::Open(_)));
-        SortId::new(known.unwrap_or_else(|| {
+        category_sort(&self.sorts).unwrap_or_else(|| {
             self.sorts.push(Sort { name: "category".to_owned(), values: Values::Open(Labels::default()) });
-            self.sorts.len() - 1
-        }))
+            SortId::new(self.sorts.len() - 1)
+        })
     }
 }
 

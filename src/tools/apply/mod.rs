@@ -59,14 +59,17 @@ macro_rules! with_view {
 }
 
 impl Application {
-    /// Reads and checks everything. Returns the fit, if one was asked for, which is then in force.
-    pub fn open(request: ApplyRequest, progress: &dyn Progress) -> Result<(Self, Option<Fit>)> {
+    pub fn open(request: ApplyRequest, progress: &dyn Progress) -> Result<Self> {
         let project = open::project(&request)?;
         progress.warn(&project.warnings);
-        let mut this = Self { project, request };
-        let fit = with_view!(this.project, view, data => this.review(view, data, progress)?);
-        fit.iter().for_each(|fit| fit.apply(&mut this.project.program));
-        Ok((this, fit))
+        Ok(Self { project, request })
+    }
+
+    /// Checks the scores. Returns the fit, if one was asked for, which is then in force.
+    pub fn prepare(&mut self, progress: &dyn Progress) -> Result<Option<Fit>> {
+        let fit = with_view!(self.project, view, data => self.review(view, data, progress)?);
+        fit.iter().for_each(|fit| fit.apply(&mut self.project.program));
+        Ok(fit)
     }
 
     /// All that no output may replace.

@@ -5,8 +5,8 @@ use std::path::Path;
 use super::ApplyRequest;
 use crate::base::diagnostic::{Code, Diagnostic, Result};
 use crate::data::scenes::{CLASS, Format, PREDICATE};
-use crate::lang::program::Program;
 use crate::dataset::{Data, table_inputs};
+use crate::lang::program::Program;
 use crate::lang::settings::{DataKind, Settings};
 use crate::project::Project;
 
@@ -65,7 +65,8 @@ fn require_listed_values(program: &Program) -> Result<()> {
     for (sort, setting, list) in [(CLASS, "classes", &scenes.classes), (PREDICATE, "predicates", &scenes.predicates)] {
         if let Some(predict) = program.predicts.iter().find(|predict| list.is_none() && predict.sort() == Some(sort)) {
             let message = format!("nothing says in which order the scores of `{}` come", predict.name);
-            let help = format!("list the {setting} in the model's order, and give `data` `{setting}: \"{setting}.json\"`");
+            let help =
+                format!("list the {setting} in the model's order, and give `data` `{setting}: \"{setting}.json\"`");
             return Err(Diagnostic::error(Code::Declaration, &predict.span, message).help(help).into());
         }
     }

@@ -8,14 +8,13 @@ use crate::data::table::{Kind, Row};
 use crate::data::{ColumnId, Example, Lookup};
 use crate::dataset::records::{self, Record, arrange_scores};
 use crate::dataset::scene_labels;
-use crate::engine::logits_of_probabilities;
+use crate::engine::{logits_of_probabilities, look_like_probabilities};
 use crate::ground::Layout;
 use crate::lang::program::{PredictId, Program};
 use crate::train::{SceneTask, TableTask, View};
 
 /// This many examples tell whether logits are really probabilities.
 const EXAMPLES_LOOKED_AT: usize = 100;
-const FEWEST_TELLING_SCORES: usize = 20;
 
 pub trait Scored: View {
     /// One for each logit, in order.
@@ -132,15 +131,16 @@ pub fn review<V: Scored>(
     examples: &[V::Example],
     are_logits: bool,
 ) -> Result<Option<Diagnostic>> {
-    let read =
-        |example: &V::Example, are_logits| logits::<V>(program, example, &Layout::new(program, example)?, are_logits);
-    first_error(examples, |example| {
-        view.check(program, example).map_or(Ok(()), |()| read(example, are_logits).map(drop))
-    })?;
-    let first = &examples[..examples.len().min(EXAMPLES_LOOKED_AT)];
-    let fractions = |example| read(example, false).and_then(|_| read(example, true)).ok();
-    let fractions: Option<Vec<_>> = first.iter().map(fractions).collect();
-    let count = fractions.iter().flatten().flatten().filter(|score| score.fract() != 0.0).count();
+    let read = |example: &V::Example| {
+        let layout = Layout::new(program, example)?;
+        logits::<V>(program, example, &layout, are_logits).map(|logits| (layout, logits))
+    };
+    first_error(examples, |example| view.check(program, example).map_or(Ok(()), |()| read(example).map(drop)))?;
+    let first: Vec<_> = examples.iter().take(EXAMPLES_LOOKED_AT).filter_map(|example| read(example).ok()).collect();
+    let by_predict = first.iter().flat_map(|(layout, logits)| {
+        let own = layout.predicted().iter().scan(&logits[..], |rest, block| rest.split_off(..block.rows * block.width));
+        program.predicts.iter().zip(own)
+    });
     let warning = Diagnostic::warning(Code::Data, Place::Nowhere, "these logits look like probabilities");
-    Ok((are_logits && count >= FEWEST_TELLING_SCORES).then(|| warning.help("if they are, leave out `--logits`")))
+    Ok((are_logits && look_like_probabilities(by_predict)).then(|| warning.help("if they are, leave out `--logits`")))
 }

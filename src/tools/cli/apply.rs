@@ -52,15 +52,20 @@ pub struct ScoreOptions {
 }
 
 impl ScoreOptions {
-    pub fn open(&self, rules: &Path, input: &Path, terminal: &Terminal) -> Result<(Application, Option<Fit>)> {
+    pub fn open(&self, rules: &Path, input: &Path, terminal: &Terminal) -> Result<Application> {
         let program = self.program.request(rules, &[])?;
         let request = ApplyRequest { program, input: input.to_owned(), fit: self.fit.clone(), are_logits: self.logits };
-        let (application, fit) = Application::open(request, terminal)?;
-        if let Some(Fit { labels, source, .. }) = fit.as_ref().filter(|_| !terminal.is_json()) {
-            terminal.note(&format!("// Fitted on {}\n{source}", counted(*labels, "label")));
-        }
-        Ok((application, fit))
+        Application::open(request, terminal)
     }
+}
+
+/// Also shows the fit.
+pub fn prepare(application: &mut Application, terminal: &Terminal) -> Result<Option<Fit>> {
+    let fit = application.prepare(terminal)?;
+    if let Some(Fit { labels, source, .. }) = fit.as_ref().filter(|_| !terminal.is_json()) {
+        terminal.note(&format!("// Fitted on {}\n{source}", counted(*labels, "label")));
+    }
+    Ok(fit)
 }
 
 pub fn execute(options: &Apply, terminal: &Terminal) -> Result<()> {
@@ -71,14 +76,17 @@ pub fn execute(options: &Apply, terminal: &Terminal) -> Result<()> {
             .help("name it `.jsonl`")
             .into());
     }
-    let (application, fit) = options.scores.open(&options.rules, &options.input, terminal)?;
+    let mut application = options.scores.open(&options.rules, &options.input, terminal)?;
+    let claim = |path| Output::claim(path, OutputKind::Predictions, &application.files());
+    let output = options.out.as_deref().map(claim).transpose()?;
+    let fit = prepare(&mut application, terminal)?;
     let predict = |emit: &mut dyn FnMut(&[u8]) -> Result<()>| application.predict(options.top as usize, terminal, emit);
-    let evaluation = match &options.out {
+    let evaluation = match output {
         None => predict(&mut |lines| terminal.write(lines))?,
-        Some(path) => {
+        Some(output) => {
             let mut outcome = Ok(None);
-            Output::claim(path, OutputKind::Predictions, &application.files())?.write(|file| {
-                let unwritable = |error| Diagnostic::io(path, "write", &error).into();
+            output.write(|file| {
+                let unwritable = |error| Diagnostic::io(output.path(), "write", &error).into();
                 outcome = predict(&mut |lines| file.write_all(lines).map_err(unwritable));
                 Ok(())
             })?;

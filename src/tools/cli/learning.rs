@@ -211,7 +211,11 @@ fn explain(options: &Explain, device: &Device, terminal: &Terminal) -> Result<()
         (Some(model), _) => {
             train::load(model, device)?.explain_example(&options.options.file(first), example, terminal)?
         }
-        (None, Some(input)) => options.scores.open(first, input, terminal)?.0.explain(example)?,
+        (None, Some(input)) => {
+            let mut application = options.scores.open(first, input, terminal)?;
+            super::apply::prepare(&mut application, terminal)?;
+            application.explain(example)?
+        }
         (None, None) => unreachable!("clap requires one of them"),
     };
     terminal.result(&explanation, || report::explain::text(&explanation))

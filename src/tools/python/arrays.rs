@@ -7,9 +7,22 @@ use pyo3::types::{PyList, PyTuple};
 use super::{Example, bad_setting};
 use crate::engine::library::{self, Logits, Losses, Rules};
 
-/// The examples, the scores, whether those are probabilities, and any weights.
-#[derive(FromPyObject)]
-pub struct Inputs<'py>(pub Examples, pub Floats<'py>, pub bool, pub Option<Vec<f64>>);
+pub struct Inputs<'py> {
+    pub examples: Examples,
+    pub scores: Floats<'py>,
+    pub are_probabilities: bool,
+    pub weights: Option<Vec<f64>>,
+}
+
+/// They come as a tuple, which is the quickest thing to make and to read.
+impl<'py> FromPyObject<'_, 'py> for Inputs<'py> {
+    type Error = PyErr;
+
+    fn extract(tuple: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        let (examples, scores, are_probabilities, weights) = tuple.extract()?;
+        Ok(Self { examples, scores, are_probabilities, weights })
+    }
+}
 
 /// A list of examples, or how many there are of a kind that needs no evidence.
 #[derive(FromPyObject)]
@@ -37,13 +50,13 @@ pub enum Floats<'py> {
 /// Evaluates `$body` with `$logits` in whichever precision the inputs have.
 macro_rules! with_logits {
     ($inputs:expr, $logits:ident => $body:expr) => {
-        match &$inputs.1 {
+        match &$inputs.scores {
             Floats::Single(arrays) => {
-                let $logits = &logits(arrays, $inputs.2)?;
+                let $logits = &logits(arrays, $inputs.are_probabilities)?;
                 $body
             }
             Floats::Double(arrays) => {
-                let $logits = &logits(arrays, $inputs.2)?;
+                let $logits = &logits(arrays, $inputs.are_probabilities)?;
                 $body
             }
         }

@@ -15,7 +15,7 @@ use crate::lang::program::Program;
 /// Far deeper than any record, and it stops a list that holds itself.
 const MAX_NESTING: usize = 64;
 
-pub enum Given {
+pub enum CopiedExample {
     Scene(Vec<Object>, Option<Vec<[u32; 2]>>, Vec<Value>),
     Row(Vec<(String, Cell)>),
     Record(Value),
@@ -31,7 +31,7 @@ struct Scene<'py> {
     given: Option<Bound<'py, PyDict>>,
 }
 
-impl Given {
+impl CopiedExample {
     pub fn new(program: &Program, number: usize, example: &Bound<PyAny>) -> PyResult<Self> {
         match example.cast::<PyDict>() {
             Ok(keys) if program.is_about_records() => record(program, number, keys).map(Self::Record),
@@ -83,14 +83,12 @@ fn record(program: &Program, number: usize, keys: &Bound<PyDict>) -> PyResult<Va
     for (key, value) in keys {
         let Ok(key) = key.extract::<String>() else { continue };
         let column = program.columns.iter().find(|column| column.name == key);
-        let is_declared = matches!(&*key, "id" | "scores")
-            || program.predicts.iter().any(|predict| predict.name == key)
-            || program.sorts.iter().any(|sort| sort.name == key);
         let value = match column {
-            Some(column) if matches!(column.kind, ColumnKind::Image | ColumnKind::Vector) => {
-                outline(&value, column.arguments.len())
+            Some(column) if column.kind == ColumnKind::Image => outline(&value, column.arguments.len(), &0.into()),
+            Some(column) if column.kind == ColumnKind::Vector => {
+                outline(&value, column.arguments.len(), &Value::Array(Vec::new()))
             }
-            None if !is_declared => Value::Null,
+            None if key != "scores" && !program.declares_key(&key) => Value::Null,
             _ => json(number, &value, 0)?,
         };
         record.insert(key, value);
@@ -114,12 +112,12 @@ fn object_keys(program: &Program, number: usize, lists: &Bound<PyDict>, count: u
     Ok(objects)
 }
 
-/// The outer `depth` levels of lists, with a stand-in for each cell that is not empty.
-fn outline(value: &Bound<PyAny>, depth: usize) -> Value {
+/// The outer `depth` levels of lists, with `stand_in` for each cell that is not empty.
+fn outline(value: &Bound<PyAny>, depth: usize, stand_in: &Value) -> Value {
     match value.try_iter() {
-        Ok(items) if depth > 0 => items.flatten().map(|item| outline(&item, depth - 1)).collect(),
+        Ok(items) if depth > 0 => items.flatten().map(|item| outline(&item, depth - 1, stand_in)).collect(),
         _ if value.is_none() => Value::Null,
-        _ => 0.into(),
+        _ => stand_in.clone(),
     }
 }
 

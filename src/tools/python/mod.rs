@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use arrays::{Examples, Floats, Inputs, arrays, logits, losses, slices, with_logits};
-use examples::Given;
+use examples::CopiedExample;
 use numpy::{PyReadonlyArray1, PyReadonlyArrayDyn};
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyTuple};
@@ -19,8 +19,8 @@ use threads::{on_pool, run};
 use crate::base::diagnostic::{Code, Diagnostic, Error, Place, listed, render};
 use crate::base::parallel::first_error;
 use crate::data::SortId;
-use crate::engine::Cut;
 use crate::engine::library::{self, Setup, Wanted};
+use crate::engine::{Cut, look_like_probabilities};
 use crate::lang::settings::Logic;
 
 /// Grounding makes many small allocations, which the system allocator is slow at.
@@ -94,16 +94,35 @@ impl Rules {
 
     /// Each example comes with its place in the batch.
     fn ground(&self, py: Python, examples: BTreeMap<usize, Bound<PyAny>>, counts: Counts) -> PyResult<Vec<Example>> {
-        let copied = |(&number, example)| Ok((number, Given::new(self.0.program(), number, example)?));
+        let copied = |(&number, example)| Ok((number, CopiedExample::new(self.0.program(), number, example)?));
         let given: Vec<_> = examples.iter().map(copied).collect::<PyResult<_>>()?;
         self.ground_each(py, &given, &counts, given.len() == 1)
     }
 
     /// Records of which only the numbers of entities are known.
     fn ground_counts(&self, py: Python, examples: usize, counts: Counts) -> PyResult<Vec<Example>> {
-        let empty = |number| (number, Given::Record(serde_json::Map::new().into()));
+        let empty = |number| (number, CopiedExample::Record(serde_json::Map::new().into()));
         // After the first batches their shapes are known, and that leaves nothing for other threads to do.
         self.ground_each(py, &(0..examples).map(empty).collect::<Vec<_>>(), &counts, true)
+    }
+
+    /// An example that was grounded before, and a scene, have numbers of entities of their own.
+    fn require_counts(&self, examples: Examples, counts: Counts) -> PyResult<()> {
+        let counted = self.by_sort(&counts);
+        for (number, example) in examples.of(&self.0)?.into_iter().enumerate() {
+            for &(sort, counts) in &counted {
+                self.0.require_count(number, example, sort, counts[number] as usize)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn look_like_probabilities(&self, scores: Floats) -> PyResult<bool> {
+        let predicts = self.0.predicts().iter();
+        Ok(match scores {
+            Floats::Single(arrays) => look_like_probabilities(predicts.zip(slices(&arrays)?)),
+            Floats::Double(arrays) => look_like_probabilities(predicts.zip(slices(&arrays)?)),
+        })
     }
 
     fn loss(&self, py: Python, logic: &str, examples: Option<Examples>) -> PyResult<Loss> {
@@ -132,7 +151,7 @@ impl Rules {
             Wanted::Best
         };
         let rules = self.weighted(&inputs)?;
-        let examples = inputs.0.of(&self.0)?;
+        let examples = inputs.examples.of(&self.0)?;
         with_logits!(inputs, logits => {
             let work = || rules.predict_only(wanted, &examples, logits);
             let prediction = run(py, threads::is_light(&rules, &examples, Cut::Parts), work)?;
@@ -147,37 +166,39 @@ impl Rules {
         direction: Bound<PyAny>,
     ) -> PyResult<Bound<'py, PyTuple>> {
         let rules = self.weighted(&inputs)?;
-        let examples = inputs.0.of(&self.0)?;
+        let examples = inputs.examples.of(&self.0)?;
         with_logits!(inputs, logits => {
             let direction: Vec<PyReadonlyArrayDyn<_>> = direction.extract()?;
             let direction = slices(&direction)?;
-            losses(py, on_pool(py, || rules.marginal_gradients(&examples, logits, &direction))?, &inputs.3)
+            losses(py, on_pool(py, || rules.marginal_gradients(&examples, logits, &direction))?, &inputs.weights)
         })
     }
 
     fn owners<'py>(&self, py: Python<'py>, inputs: Inputs) -> PyResult<Bound<'py, PyList>> {
-        let examples = inputs.0.of(&self.0)?;
+        let examples = inputs.examples.of(&self.0)?;
         with_logits!(inputs, logits => arrays(py, self.0.owners(&examples, logits)?))
     }
 }
 
 impl Rules {
     fn weighted(&self, inputs: &Inputs) -> PyResult<library::Rules> {
-        Ok(inputs.3.as_ref().map_or_else(|| Ok(self.0.clone()), |weights| self.0.with_weights(weights))?)
+        Ok(inputs.weights.as_ref().map_or_else(|| Ok(self.0.clone()), |weights| self.0.with_weights(weights))?)
+    }
+
+    fn by_sort<'a>(&self, counts: &'a Counts) -> Vec<(SortId, &'a [i64])> {
+        let sorts = self.0.program().sorts.iter().enumerate().filter(|(_, sort)| sort.is_entity());
+        sorts.filter_map(|(index, sort)| Some((SortId::new(index), counts.get(&sort.name)?.as_slice().ok()?))).collect()
     }
 
     fn ground_each(
         &self,
         py: Python,
-        given: &[(usize, Given)],
+        given: &[(usize, CopiedExample)],
         counts: &Counts,
         is_light: bool,
     ) -> PyResult<Vec<Example>> {
-        let sorts = self.0.program().sorts.iter().enumerate().filter(|(_, sort)| sort.is_entity());
-        let counted =
-            sorts.filter_map(|(index, sort)| Some((SortId::new(index), counts.get(&sort.name)?.as_slice().ok()?)));
-        let counted: Vec<_> = counted.collect();
-        let ground = |(number, given): &(usize, Given)| {
+        let counted = self.by_sort(counts);
+        let ground = |(number, given): &(usize, CopiedExample)| {
             let own: Vec<_> = counted.iter().map(|&(sort, counts)| (sort, counts[*number] as usize)).collect();
             given.ground(&self.0, *number, &own).map(Example)
         };
@@ -205,12 +226,12 @@ impl Loss {
         inputs: Inputs,
         labels: Vec<PyReadonlyArrayDyn<i64>>,
     ) -> PyResult<Bound<'py, PyTuple>> {
-        let weighted = inputs.3.as_ref().map(|weights| self.0.with_weights(weights)).transpose()?;
+        let weighted = inputs.weights.as_ref().map(|weights| self.0.with_weights(weights)).transpose()?;
         let loss = weighted.as_ref().unwrap_or(&self.0);
-        let examples = inputs.0.of(&loss.rules)?;
+        let examples = inputs.examples.of(&loss.rules)?;
         let labels = slices(&labels)?;
         let is_light = threads::is_light(&loss.rules, &examples, loss.cut);
-        with_logits!(inputs, logits => losses(py, run(py, is_light, || loss.of(&examples, logits, &labels))?, &inputs.3))
+        with_logits!(inputs, logits => losses(py, run(py, is_light, || loss.of(&examples, logits, &labels))?, &inputs.weights))
     }
 }
 

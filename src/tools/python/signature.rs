@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::data::{ColumnId, ColumnKind, Naming, SortId, Values};
 use crate::engine::library::Rules;
-use crate::lang::program::{Outcome, Predict, Program};
+use crate::lang::program::{Outcome, Predict, Program, Terms};
 
 pub fn signature(rules: &Rules) -> Value {
     let program = rules.program();
@@ -26,14 +26,14 @@ pub fn signature(rules: &Rules) -> Value {
     let readers = || program.rules.iter().chain(program.conditions());
     let column = |id: ColumnId| {
         let column = &program.columns[id];
-        // The edges of a record's box follow it, and are read through it.
-        let own = id.index()..=id.index() + if column.kind == ColumnKind::Box { 4 } else { 0 };
-        let is_read = readers().any(|rule| rule.columns.iter().chain(&rule.cells).any(|it| own.contains(&it.index())));
+        let own = program.with_edges(id);
+        let is_read = readers().any(|rule| rule.columns.iter().chain(&rule.cells).any(|read| own.contains(read)));
         let is_key = kind != "records" || column.naming == Naming::Exact;
         is_key.then(|| function(program, &column.name, &column.arguments, column.kind, is_read))
     };
     json!({
         "kind": kind,
+        "has_all_pairs": program.settings.scenes().is_some_and(|scenes| scenes.pairs == Terms::DistinctPairs),
         "entities": program.sorts.iter().filter(|sort| sort.is_entity()).map(|sort| &sort.name).collect::<Vec<_>>(),
         "predicts": program.predicts.iter().map(predict).collect::<Vec<_>>(),
         "evidence": (0..program.columns.len()).map(ColumnId::new).filter_map(column).collect::<Vec<_>>(),

@@ -16,7 +16,7 @@ use super::dropout::{Dropout, Masks};
 use super::{CATEGORY_WIDTH, Mlp};
 use crate::base::lanes::{self, vectorised};
 use crate::engine::Beliefs;
-use crate::engine::losses::Term;
+use crate::engine::losses::ExampleLoss;
 use crate::nn::batch::{Batch, end_to_end};
 use crate::nn::fused::{Matrix, Parameter, activate, descend, mask_idle};
 use crate::nn::host_loss::BatchLoss;
@@ -150,7 +150,9 @@ impl Fused {
         logits.all_mut().fill(0.0);
         shard.losses.clear();
         let mut gradient = Vec::new();
-        for (at, Term { value, slopes, .. }) in loss.terms(samples, &shard.beliefs).into_iter().enumerate() {
+        for (at, ExampleLoss { value, slopes, .. }) in
+            loss.example_losses(samples, &shard.beliefs).into_iter().enumerate()
+        {
             shard.losses.push(value);
             for (head, (block, columns)) in samples[at].entry.layout.blocks().iter().zip(&heads).enumerate() {
                 gradient.clear();
