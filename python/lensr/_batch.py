@@ -20,12 +20,19 @@ if TYPE_CHECKING:
 Arrays = list[NDArray[Any]]
 
 
+class Remembered:
+    """Placed in a call, it keeps the examples as they were first read, whatever becomes of their arrays later."""
+
+    read: tuple[Padding, int | list[_native.Example]] | None = None
+
+
 class Batch:
     def __init__(self, rules: "Rules", call: Call, examples: Any) -> None:
         self._rules = rules
         self._signature = rules._signature
         self._call = call
-        self._padding = Padding(call)
+        remembered = call["remembered"][""] if "remembered" in call else Remembered()
+        self._padding = remembered.read[0] if remembered.read else Padding(call)
         scale = scale_of(call)
         scores = self._arrays(scale, floats)
         if len(scores) > 1 and any(each.dtype != scores[0].dtype for each in scores):
@@ -34,7 +41,8 @@ class Batch:
         if scale == "logits" and self._look_like_probabilities():
             warn("these logits look like probabilities; if they are, pass them as `probabilities=`")
         weights = floats(call["weights"][""], "weights").tolist() if "weights" in call else None
-        self._inputs = (self._examples(examples), scores, scale == "probabilities", weights)
+        remembered.read = remembered.read or (self._padding, self._examples(examples))
+        self._inputs = (remembered.read[1], scores, scale == "probabilities", weights)
 
     def run(self, job: Job, loss: _native.Loss) -> Arrays:
         """Gives the arrays that `result_shapes` lists."""
@@ -108,8 +116,11 @@ class Batch:
         if signature.kind == "scenes" and not evidence:
             raise bad_input("these rules are about scenes, so the batch's examples must be given")
         for entity in signature.entities:
-            if entity in evidence and entity not in counts:
-                counts[entity] = integers(evidence[entity], f"`{entity}`")
+            if entity in evidence:
+                own = integers(evidence[entity], f"`{entity}`")
+                # A mask may leave out some of the places that the key counts.
+                if not np.array_equal(counts.setdefault(entity, own), own) and entity not in self._call.get("mask", {}):
+                    raise bad_input(f"expected the key `{entity}` and `lengths` to agree")
         count = example_count(
             self._call | {scale_of(self._call): dict(zip(signature.names, self.scores, strict=True))}, signature
         )

@@ -8,7 +8,8 @@ from ._errors import bad_input
 from ._signature import Signature
 
 Call: TypeAlias = dict[str, dict[str, Any]]
-"""Has `logits` or `probabilities`, and any of `labels`, `lengths`, `mask`, `evidence`, `weights` and `direction`."""
+"""Has `logits` or `probabilities`, and any of `labels`, `lengths`, `mask`, `evidence`, `weights`, `direction` and
+`remembered`."""
 
 Reduction: TypeAlias = Literal["mean", "sum", "none"]
 

@@ -122,4 +122,7 @@ class LogicLoss:
             results = self.loss._run(job, constants.joined(call), examples)
             return [result.astype(shape.dtype) for result, shape in zip(results, shapes, strict=True)]
 
+        # A callback would hide an error inside one of JAX's.
+        if not any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(call)):
+            return [jnp.asarray(result) for result in on_host(call)]
         return list(jax.pure_callback(on_host, shapes, call, vmap_method="sequential"))

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from ._arrays import like, requires_grad
+from ._batch import Remembered
 from ._call import Call, Reduction, checked_reduction, make_call, scale_of, scores_of
 from ._errors import bad_input, warn
 from ._loss import Logic
@@ -44,13 +45,15 @@ class LogicLoss(torch.nn.Module):
         self.reduction = checked_reduction(reduction)
         self.rules = rules
         self.loss = TracedLoss(rules, logic, examples=examples)
+        if weights is not None and not isinstance(weights, Mapping):
+            raise bad_input("expected `weights` as a dict by the names of rules")
         self._replaced = tuple(weights or ())
         for name, weight in (weights or {}).items():
             tensor = torch.as_tensor(weight, dtype=None if isinstance(weight, Tensor) else torch.float64)
-            if name not in rules.weights or tensor.numel() != 1:
-                raise bad_input(
-                    f"expected one number for each of some of the rules {list(rules.weights)}, but got `{name}`"
-                )
+            if name not in rules.weights:
+                raise bad_input(f"expected weights for some of the rules {list(rules.weights)}, but got `{name}`")
+            if tensor.numel() != 1:
+                raise bad_input(f"expected one number as the weight of `{name}`, but got {tensor.numel()}")
             if isinstance(tensor, torch.nn.Parameter):
                 self.register_parameter(f"weight_of_{name}", tensor)
             else:
@@ -97,6 +100,8 @@ class LogicLoss(torch.nn.Module):
     ) -> Logits:
         """The probabilities under the rules, shaped as the logits. They are differentiable."""
         call, examples, inputs = self._call(logits, probabilities, examples, lengths, mask)
+        if not torch.compiler.is_compiling():
+            call["remembered"] = {"": Remembered()}
         marginals = Marginals.apply(self.loss, call, examples, *inputs)
         return like(probabilities if logits is None else logits, self.rules._signature.names, marginals)
 

@@ -4,6 +4,10 @@ use crate::base::lanes;
 use crate::ground::{Block, Label, Layout};
 use crate::lang::program::PredictId;
 
+/// A finite log probability is raised to this. Logits are often masked with the least float, and if the rules then
+/// force such a value, adding anything to its logarithm must still make a difference.
+const LEAST_LOG: f64 = -1e10;
+
 /// An independent distribution for each variable, with one entry for each value of the layout.
 #[derive(Clone, Debug)]
 pub struct Beliefs {
@@ -130,7 +134,7 @@ impl Beliefs {
         let log = -(1.0 + odds).ln();
         let is_on = logit > 0.0;
         self.probabilities.extend(if is_on { [odds * likelier, likelier] } else { [likelier, odds * likelier] });
-        self.logs.extend([log - logit.max(0.0), log + logit.min(0.0)]);
+        self.logs.extend([log - logit.max(0.0), log + logit.min(0.0)].map(floored));
     }
 
     #[inline(always)]
@@ -139,7 +143,7 @@ impl Beliefs {
         self.logs.extend(logits.iter().map(|&logit| logit.into()));
         for row in self.logs[start..].chunks_exact_mut(width) {
             let top = lanes::max(row);
-            row.iter_mut().for_each(|log| *log -= top);
+            row.iter_mut().for_each(|log| *log = floored(*log - top));
         }
         self.probabilities.extend_from_slice(&self.logs[start..]);
         for probability in &mut self.probabilities[start..] {
@@ -161,11 +165,18 @@ impl Beliefs {
         let mut world = Vec::with_capacity(layout.variable_count());
         for block in layout.blocks() {
             let variables = self.logs[block.first_value..][..block.value_count()].chunks_exact(block.variable_size());
-            let best = |logs: &[f64]| {
-                (1..logs.len()).fold(0, |best, value| if logs[value] > logs[best] { value } else { best })
-            };
-            world.extend(variables.map(|logs| best(logs) as u32));
+            world.extend(variables.map(likeliest));
         }
         world
     }
+}
+
+/// The place of the largest chance or logarithm, the first among equals.
+pub fn likeliest(chances: &[f64]) -> u32 {
+    (1..chances.len()).fold(0, |best, value| if chances[value] > chances[best] { value } else { best }) as u32
+}
+
+#[inline(always)]
+fn floored(log: f64) -> f64 {
+    if log < LEAST_LOG && log > f64::NEG_INFINITY { LEAST_LOG } else { log }
 }

@@ -32,7 +32,7 @@ mod sensitivity;
 mod solver;
 mod wiring;
 
-pub use beliefs::Beliefs;
+pub use beliefs::{Beliefs, likeliest};
 pub use best::{Sampler, World, best_world, best_worlds, sample_world};
 pub use catalog::{Catalog, PartId};
 pub use clausal::{MAX_CLAUSES, clausal};

@@ -56,9 +56,10 @@ pub fn look_like_probabilities<'a, T: Copy + Into<f64> + 'a>(
     has_distribution || fractions >= FEWEST_TELLING_FRACTIONS
 }
 
-/// The derivative of a logit by its probability.
+/// The derivative of a logit by its probability. A logarithm that was floored has none.
 pub fn logit_slope(chance: f64, is_one_of: bool) -> f64 {
-    floored(chance).recip() + if is_one_of { 0.0 } else { floored(1.0 - chance).recip() }
+    let log_slope = |chance: f64| if chance < LEAST { 0.0 } else { floored(chance).recip() };
+    log_slope(chance) + if is_one_of { 0.0 } else { log_slope(1.0 - chance) }
 }
 
 /// Unlike `max`, this keeps a NaN.

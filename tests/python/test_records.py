@@ -327,3 +327,28 @@ def test_evidence_that_requires_a_gradient_is_warned_of(tags):
     chances = list(torch.full((4,), 0.5, requires_grad=True))
     with pytest.warns(match="`capital` requires a gradient"):
         LogicLoss(tags)(logits()[0], {"capital": chances})
+
+
+def test_marginals_keep_the_evidence_of_their_forward_pass(tags):
+    def gradient(spoil):
+        x, capital = logits(), COLLATED["capital"].clone()
+        total = LogicLoss(tags).marginals(x, {"capital": capital}, lengths=LENGTHS)[..., 0].sum()
+        spoil(capital)
+        return torch.autograd.grad(total, x)[0]
+
+    assert torch.equal(gradient(torch.Tensor.zero_), gradient(lambda capital: None))
+
+
+def test_the_least_float_masks_as_any_large_number_does(tags):
+    def predict(mask):
+        return tags.predict(np.array([[mask, mask, 0], [1, 2, 3]]), {"capital": [False, False]})
+
+    found, expected = predict(np.finfo(np.float32).min), predict(-1e3)
+    assert found.best.tolist() == expected.best.tolist() == [1, 2]
+    assert np.allclose(found.marginals, expected.marginals, atol=1e-5)
+
+
+def test_a_probability_of_zero_has_a_finite_gradient(tags):
+    x = torch.tensor([[20.0, 0, 0], [0, 0, 20]], dtype=torch.half, requires_grad=True)
+    LogicLoss(tags)(probabilities=x.softmax(1), examples={"capital": [False, False]}).backward()
+    assert x.grad.isfinite().all()

@@ -105,6 +105,12 @@ fn a_table_needs_neither_labels_nor_the_files_of_its_program() {
 }
 
 #[test]
+fn a_logit_for_an_undeclared_value_is_refused() {
+    let folder = Folder::with(&[("rules.lensr", "predict adult: bool;"), ("in.csv", "adult:false,adult:true\n5,2\n")]);
+    assert_fails(&folder, "apply rules.lensr in.csv --logits", &["`adult:false` scores no declared value"]);
+}
+
+#[test]
 fn scenes_need_the_order_of_their_predicates() {
     let rules = "data scenes {} predict relation(Object, Object): one of Predicate;";
     let object = json!({ "class": "hat", "box": [0, 0, 2, 2] });

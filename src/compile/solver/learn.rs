@@ -9,6 +9,9 @@ use crate::compile::cnf::Lit;
 /// How far minimisation follows reasons.
 const MINIMISATION_DEPTH: usize = 8;
 
+/// In place of a longer jump back, one level is undone. Along a chain, every conflict would undo all earlier links.
+const LONGEST_JUMP: usize = 100;
+
 impl Solver {
     /// Above `base`, also jumps back, though never below it, and asserts the learnt literal.
     pub(super) fn learn(&mut self, conflict: Conflict, base: usize, should_requeue: bool) {
@@ -18,7 +21,8 @@ impl Solver {
             clause.swap(1, latest);
         }
         let mut levels: SmallVec<[u32; 32]> = clause.iter().map(level_of).collect();
-        let target = levels.get(1).map_or(0, |&level| level as usize).max(base);
+        let asserting = levels.get(1).map_or(0, |&level| level as usize).max(base);
+        let target = if self.level() > asserting + LONGEST_JUMP { self.level() - 1 } else { asserting };
         levels.sort_unstable();
         levels.dedup();
 

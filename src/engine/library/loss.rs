@@ -126,7 +126,7 @@ impl Loss {
             }
             (false, true) => Ok(Vec::new()),
             (true, true) if self.rules.program().is_about_records() => Err(bad_input(
-                "the `conditioned` loss needs labels, but none are given and no record has the key of a `predict`; an unlabelled record may have it as null".to_owned(),
+                "the `conditioned` loss needs labels, either passed beside the examples or in a list of records; an unlabelled record may have them as null".to_owned(),
             )),
             _ => Err(bad_input("the `conditioned` loss needs labels, and no other takes any".to_owned())),
         }

@@ -21,6 +21,12 @@ pub trait Scored: View {
     fn scores(program: &Program, example: &Self::Example, layout: &Layout) -> Result<Vec<f64>>;
 
     fn may_have_labels(program: &Program, example: &Self::Example) -> bool;
+
+    /// Fails if the example's file has logits that [`scores`](Self::scores) would pass over. Probabilities need no such
+    /// check, since those of a `one of` must add up to 1.
+    fn refuse_unread_scores(_: &Program, _: &Self::Example, _: &Layout) -> Result<()> {
+        Ok(())
+    }
 }
 
 impl Scored for RecordView {
@@ -48,15 +54,24 @@ impl Scored for SceneTask {
 
 impl Scored for TableTask {
     fn scores(program: &Program, row: &Row, layout: &Layout) -> Result<Vec<f64>> {
-        let mut scores = Vec::with_capacity(layout.logit_count());
-        for (id, place) in terms(program, layout) {
-            let predict = &program.predicts[id];
-            let term = program.term_name(id, &layout.arguments(id, place));
-            for value in &predict.values {
-                scores.push(score(row, &format!("{term}:{}", if predict.sort().is_some() { value } else { "true" }))?);
-            }
-        }
-        Ok(scores)
+        score_columns(program, layout).map(|name| score(row, &name)).collect()
+    }
+
+    /// With a value left out, or a `bool` that has a logit for false as well, the other scores would mean something else.
+    fn refuse_unread_scores(program: &Program, row: &Row, layout: &Layout) -> Result<()> {
+        let read: Vec<_> = score_columns(program, layout).filter_map(|name| find_column(row, &name)).collect();
+        let names = row.table.header.names.names();
+        let term = |column: ColumnId| names[column.index()].rsplit_once(':').map(|(term, _)| term);
+        let is_unread = |column: &ColumnId| {
+            row.table.has(*column) && !read.contains(column) && read.iter().any(|&other| term(other) == term(*column))
+        };
+        let Some(unread) = (0..names.len()).map(ColumnId::new).filter(|&it| term(it).is_some()).find(is_unread) else {
+            return Ok(());
+        };
+        let path = row.table.path();
+        let message = format!("`{}`: the column `{}` scores no declared value", path.display(), names[unread.index()]);
+        let help = "declare the value or remove the column; a `bool` has only `NAME:true`, whose logit is that of true less that of false";
+        Err(Diagnostic::error(Code::Data, path, message).help(help).into())
     }
 
     fn may_have_labels(program: &Program, row: &Row) -> bool {
@@ -64,13 +79,27 @@ impl Scored for TableTask {
     }
 }
 
-fn score(row: &Row, name: &str) -> Result<f64> {
-    let names = &row.table.header.names;
-    let column = [name, &name.replace(", ", ",")].into_iter().find_map(|name| match names.find(name) {
+/// The name of each logit's column.
+fn score_columns(program: &Program, layout: &Layout) -> impl Iterator<Item = String> {
+    terms(program, layout).flat_map(|(id, place)| {
+        let predict = &program.predicts[id];
+        let term = program.term_name(id, &layout.arguments(id, place));
+        predict
+            .values
+            .iter()
+            .map(move |value| format!("{term}:{}", if predict.sort().is_some() { value } else { "true" }))
+    })
+}
+
+fn find_column(row: &Row, name: &str) -> Option<ColumnId> {
+    [name, &name.replace(", ", ",")].into_iter().find_map(|name| match row.table.header.names.find(name) {
         Lookup::Found(column) if row.table.has(ColumnId(column)) => Some(ColumnId(column)),
         _ => None,
-    });
-    let Some(column) = column else {
+    })
+}
+
+fn score(row: &Row, name: &str) -> Result<f64> {
+    let Some(column) = find_column(row, name) else {
         let message = format!("`{}` has no column `{name}`", row.table.path().display());
         let help = "scores are in the columns `NAME:VALUE`, or `NAME:true` for a `bool`";
         return Err(Diagnostic::error(Code::Data, row.table.path(), message).help(help).into());
@@ -131,6 +160,9 @@ pub fn review<V: Scored>(
     examples: &[V::Example],
     are_logits: bool,
 ) -> Result<Option<Diagnostic>> {
+    if are_logits && let Some(first) = examples.first() {
+        V::refuse_unread_scores(program, first, &Layout::new(program, first)?)?;
+    }
     let read = |example: &V::Example| {
         let layout = Layout::new(program, example)?;
         logits::<V>(program, example, &layout, are_logits).map(|logits| (layout, logits))

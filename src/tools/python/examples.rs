@@ -89,7 +89,9 @@ fn record(program: &Program, number: usize, keys: &Bound<PyDict>) -> PyResult<Va
                 outline(&value, column.arguments.len(), &Value::Array(Vec::new()))
             }
             None if key != "scores" && !program.declares_key(&key) => Value::Null,
-            _ => json(number, &value, 0)?,
+            _ if key == "id" => json(number, &value, 0).unwrap_or_else(|_| value.to_string().into()),
+            _ => json(number, &value, 0)
+                .map_err(|error| PyTypeError::new_err(format!("{}, in `{key}`", error.value(keys.py()))))?,
         };
         record.insert(key, value);
     }
@@ -140,6 +142,8 @@ fn json(number: usize, value: &Bound<PyAny>, depth: usize) -> PyResult<Value> {
         value.try_iter()?.map(|item| inner(item?)).collect::<PyResult<_>>()?
     } else if let Ok(keys) = value.cast::<PyDict>() {
         keys.iter().map(|(key, item)| Ok((key.to_string(), inner(item)?))).collect::<PyResult<_>>()?
+    } else if value.hasattr("isoformat")? {
+        inner(value.call_method0("isoformat")?)?
     } else if value.hasattr("tolist")? {
         inner(value.call_method0("tolist")?)?
     } else {

@@ -71,12 +71,14 @@ impl<V: View> RuledModel<'_, V> {
         let mut lines = Vec::new();
         let mut problems = Vec::new();
         let mut failures = 0;
+        let mut inexact = 0;
         self.predict(&examples.iter().collect::<Vec<_>>(), options.is_raw, progress, |outcome| {
             lines.clear();
             match outcome {
                 Ok(outcome) => {
                     let predictions = self.view.predictions(self.program, &outcome, options.top);
                     predictions.iter().for_each(|prediction| push_line(&mut lines, prediction));
+                    inexact += usize::from(!outcome.posterior.is_exact);
                     observe(&outcome);
                 }
                 Err(Failure { example, error }) => {
@@ -90,6 +92,12 @@ impl<V: View> RuledModel<'_, V> {
             }
             emit(&lines)
         })?;
+        if inexact > 0 {
+            progress.note(&format!(
+                "the answers for {} are inexact, since a part is too large to compile; raising `train.compile_seconds` may help",
+                counted(inexact, V::NOUN)
+            ));
+        }
         if failures == 0 {
             return Ok(());
         }

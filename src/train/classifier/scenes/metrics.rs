@@ -5,6 +5,7 @@ use indexmap::IndexMap;
 use super::{Counts, object_metrics};
 use crate::base::diagnostic::counted;
 use crate::data::scenes::{NO_CLASS, PREDICATE, Relation, Scene};
+use crate::engine::likeliest;
 use crate::ground::{Label, Layout};
 use crate::lang::program::{PredictId, Program, Terms};
 use crate::train::{Shares, Tally};
@@ -165,7 +166,7 @@ impl<'a> SceneTally<'a> {
             }
             if let Some(class) = self.program.predicted_class().filter(|_| has_classes) {
                 let values = |object: u32| layout.values(layout.block(class).variable(object as usize, 0));
-                let found = relation.pair.map(|object| object_metrics::likeliest(&ranking.scores[values(object)]));
+                let found = relation.pair.map(|object| likeliest(&ranking.scores[values(object)]));
                 self.triple_top1.add(rank < 1 && found == classes);
             }
             let place = best.iter().position(|&best| Some(best) == triple).unwrap_or(usize::MAX);

@@ -1,5 +1,6 @@
 //! Accuracy over the labelled objects of each `predict` of single objects.
 
+use crate::engine::likeliest;
 use crate::ground::{Label, Layout};
 use crate::lang::program::{PredictId, Program, Terms};
 
@@ -21,9 +22,4 @@ pub fn hits(
     terms
         .filter(|&(id, _)| program.predicts[id].terms == Terms::All)
         .map(move |(id, labels)| (id, labels.iter().all(is_hit)))
-}
-
-/// Ties go to the earlier value.
-pub fn likeliest(probabilities: &[f64]) -> u32 {
-    (0..probabilities.len()).min_by(|&a, &b| probabilities[b].total_cmp(&probabilities[a])).unwrap_or(0) as u32
 }
