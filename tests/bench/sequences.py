@@ -1,5 +1,6 @@
 """Records through PyTorch on one thread: BIO tags beside pytorch-crf and hand-written code, then larger parts."""
 
+import itertools
 import resource
 import sys
 import time
@@ -17,12 +18,12 @@ from lensr.torch import LogicLoss
 LONGEST = 50
 
 
-def bio_rules(types: int) -> lensr.Rules:
+def bio_rules(types: int, more: str = "") -> lensr.Rules:
     """The tags are O, and then B and I for each type."""
     tags = ", ".join(f"B{n}, I{n}" for n in range(types))
     rule = "rule r{0}: forall t: tag(t) is I{0} -> not first(t) and (tag(t - 1) is B{0} or tag(t - 1) is I{0});"
     rules = "".join(rule.format(n) for n in range(types))
-    return lensr.Rules(source=f"entity Token in order; predict tag(Token): one of {{ O, {tags} }}; {rules}")
+    return lensr.Rules(source=f"entity Token in order; predict tag(Token): one of {{ O, {tags} }}; {rules}{more}")
 
 
 def transitions(types: int) -> Tensor:
@@ -45,7 +46,23 @@ def by_hand(logits: Tensor, tags: Tensor, mask: Tensor, allowed: Tensor) -> Tens
     return (forward.sum(1).log() - (logs.gather(2, tags[..., None])[..., 0] * mask).sum(1)).mean()
 
 
+def viterbi(logits: Tensor, mask: Tensor, allowed: Tensor) -> Tensor:
+    """Padding counts as O, which may follow anything."""
+    barred = allowed.log()
+    scores = torch.where(mask[..., None], logits, torch.eye(len(allowed))[0].log())
+    best, steps = barred[0] + scores[:, 0], []
+    for step in scores.unbind(1)[1:]:
+        best, previous = (best[..., None] + barred).max(1)
+        best = best + step
+        steps.append(previous)
+    path = [best.argmax(1, keepdim=True)]
+    for previous in reversed(steps):
+        path.append(previous.gather(1, path[-1]))
+    return torch.cat(path[::-1], 1).where(mask, -1)
+
+
 def race(batch: int) -> None:
+    """The rules read no evidence, so lensr grounds and compiles each length once, as it would in training."""
     allowed = transitions(4)
     logic = LogicLoss(bio_rules(4), "conditioned")
     crf = CRF(len(allowed), batch_first=True).requires_grad_(False)
@@ -75,8 +92,38 @@ def race(batch: int) -> None:
     scores = logits.detach()
     best = logic.best(scores, lengths=lengths)
     assert isinstance(best, Tensor) and [row[row >= 0].tolist() for row in best] == crf.decode(scores, mask)
-    seconds = seconds_a_call(lambda: logic.best(scores, lengths=lengths), lambda: crf.decode(scores, mask))
-    report(f"decoding, batch {batch}", ["lensr", "pytorch-crf"], seconds)
+    assert torch.equal(best, viterbi(scores, mask, allowed))
+    decoders: dict[str, Callable[[], object]] = {
+        "lensr": lambda: logic.best(scores, lengths=lengths),
+        "by hand": lambda: viterbi(scores, mask, allowed),
+        "pytorch-crf": lambda: crf.decode(scores, mask),
+    }
+    report(f"decoding, batch {batch}", list(decoders), seconds_a_call(*decoders.values()))
+
+
+def race_on_new_shapes(batch: int) -> None:
+    """lensr must ground and compile: for each length in a first batch, and for each sentence with its own evidence."""
+    allowed = transitions(4)
+    lengths = torch.randint(5, LONGEST + 1, (batch,))
+    mask = torch.arange(LONGEST) < lengths[:, None]
+    logits = torch.randn(batch, LONGEST, len(allowed), requires_grad=True)
+    tags = torch.zeros(batch, LONGEST, dtype=torch.long)
+    hint = "given capital(Token): bool; rule names weight 1.5: forall t: capital(t) -> tag(t) is not O;"
+    hinted = LogicLoss(bio_rules(4, hint), "conditioned")
+    numbers = itertools.count()
+
+    def first_batch(_: Tensor) -> Tensor:
+        # Rules of equal text would share their circuits.
+        return LogicLoss(bio_rules(4, f"// {next(numbers)}"), "conditioned").forward(logits, labels=tags, mask=mask)
+
+    losses: dict[str, Callable[[Tensor], Tensor]] = {
+        "lensr, fresh evidence": lambda capital: hinted(logits, {"capital": capital}, tags, mask=mask),
+        "by hand": lambda capital: by_hand(logits - 1.5 * capital[..., None] * torch.eye(9)[0], tags, mask, allowed),
+        "lensr, first batch of new rules": first_batch,
+    }
+    torch.testing.assert_close(*(loss(mask) for loss in list(losses.values())[:2]))
+    steps = [lambda loss=loss: loss(torch.rand(mask.shape) < 0.2).backward() for loss in losses.values()]
+    report(f"new shapes, batch {batch}", list(losses), seconds_a_call(*steps))
 
 
 def report(job: str, names: list[str], seconds: list[float]) -> None:
@@ -125,6 +172,7 @@ def main() -> None:
         return fresh_scenes(1_000_000)
     for batch in (1, 64):
         race(batch)
+    race_on_new_shapes(64)
     for types, length in [(4, 50), (30, 30), (30, 300), (30, 3000), (66, 64), (66, 640)]:
         logits = random.normal(size=(length, 1 + 2 * types))
         first_and_second(f"{1 + 2 * types} tags over {length} tokens", bio_rules(types), logits)

@@ -244,7 +244,7 @@ def test_best_says_when_it_is_inexact():
     [
         (lambda r, x: r.predict(x, COLLATED, lengths=[5, 1, 3]), "capital"),
         (lambda r, x: r.predict(x, DICTS[:2]), r"shape \[5, 3\].*padded to at least \[2, 4, 3\]"),
-        (lambda r, x: r.predict(x, DICTS, lengths=[4, 1, 2]), "`capital` has 3"),
+        (lambda r, x: r.predict(x, DICTS, lengths=[4, 1, 2]), "2 of `Token`, but `capital` shows 3"),
         (lambda r, x: r.predict(x, r.ground_all(DICTS), lengths=[4, 1, 2]), "example 2 has 3 of `Token`"),
         (lambda r, x: r.predict(x, COLLATED, lengths=[4, 1]), "`capital` for 2 examples"),
         (lambda r, x: r.predict(np.full((2, 4), 0.5), DICTS), "expected logits of `tag`"),

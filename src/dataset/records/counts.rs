@@ -28,7 +28,7 @@ impl<'a> Counter<'a> {
 
     pub fn note(&mut self, sort: SortId, count: usize, key: Option<&'a str>) -> Checked<()> {
         let name = &self.sorts[sort].name;
-        let shown = |key: Option<&str>| key.map_or("the shape of the scores".to_owned(), |key| format!("`{key}`"));
+        let shown = |key: Option<&str>| key.map_or("the batch".to_owned(), |key| format!("`{key}`"));
         match *self.known[sort.index()].get_or_insert((count, key)) {
             (known, first) if known != count => {
                 Err(format!("{} shows {known} of `{name}`, but {} shows {count}", shown(first), shown(key)))
