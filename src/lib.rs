@@ -28,12 +28,14 @@ pub mod dataset;
 #[doc(hidden)]
 pub mod engine;
 
+#[cfg(feature = "projects")]
 #[doc(hidden)]
 pub mod topics;
 
 #[doc(hidden)]
 pub mod entail;
 
+#[cfg(feature = "projects")]
 #[doc(hidden)]
 pub mod project;
 
@@ -45,6 +47,7 @@ pub mod nn;
 #[doc(hidden)]
 pub mod train;
 
+#[cfg(feature = "projects")]
 #[doc(hidden)]
 pub mod tools;
 

@@ -7,6 +7,7 @@ mod facts;
 pub mod features;
 pub(crate) mod json;
 mod labels;
+#[cfg(feature = "projects")]
 pub mod photographs;
 pub mod scenes;
 pub mod scores;

@@ -4,8 +4,9 @@ pub mod records;
 pub mod row_labels;
 pub mod scene_facts;
 pub mod scene_labels;
+#[cfg(feature = "projects")]
 pub(crate) mod split;
-pub(crate) mod table_inputs;
+pub mod table_inputs;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -87,7 +88,7 @@ impl Data {
     }
 
     /// `None` unless the program declares `data records`, and its files can be read.
-    pub(crate) fn read_records(program: &Program, folder: &Path, diagnostics: &mut Vec<Diagnostic>) -> Option<Self> {
+    pub fn read_records(program: &Program, folder: &Path, diagnostics: &mut Vec<Diagnostic>) -> Option<Self> {
         let settings = program.settings.records().and(program.settings.data.as_ref())?;
         let mut reader = DataReader { folder, diagnostics, is_complete: true };
         let paths = reader.example_files(settings);
@@ -97,7 +98,7 @@ impl Data {
     }
 
     /// For scenes whose objects have `given`s, a copy with those read. That waits for the checked program.
-    pub(crate) fn with_object_facts(&self, program: &Program, diagnostics: &mut Vec<Diagnostic>) -> Option<Self> {
+    pub fn with_object_facts(&self, program: &Program, diagnostics: &mut Vec<Diagnostic>) -> Option<Self> {
         let Data::Scenes(data) = self else { return None };
         let mut data = (program.columns.len() > scenes::BUILT_IN_COLUMNS).then(|| data.clone())?;
         for scenes in [Some(&mut data.train), data.valid.as_mut(), data.test.as_mut()].into_iter().flatten() {

@@ -25,7 +25,6 @@ const COUNTER_WORDS: [&str; 18] = [
 pub struct InputColumns {
     pub used: Vec<ColumnId>,
     /// Those that are no inputs because they only tell the rows apart.
-    #[cfg_attr(not(feature = "neural"), expect(dead_code))]
     pub row_names: Vec<ColumnId>,
 }
 

@@ -7,7 +7,7 @@ mod words;
 
 use std::path::Path;
 
-pub(crate) use files::document_files;
+pub use files::document_files;
 use indexmap::{IndexMap, IndexSet};
 use rayon::prelude::*;
 use rustc_hash::FxBuildHasher;

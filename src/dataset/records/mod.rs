@@ -20,7 +20,7 @@ pub(super) use keys::{Domain, missing_key};
 pub(super) use labels::answer;
 pub use labels::labels;
 pub use reader::RecordReader;
-pub(crate) use review::review;
+pub use review::review;
 pub(super) use review::unseen_categories;
 pub use scores::{arrange_scores, scores};
 use serde_json::Value;
