@@ -264,7 +264,7 @@ fn each_command_reads_records_or_says_why_not() {
         ("compile rules.lensr", false, "--example fork"),
         ("compile bare.lensr", false, "data records"),
         ("mine rules.lensr", false, "not from records"),
-        ("train rules.lensr", false, "lensrc apply"),
+        ("train --rules rules.lensr", false, "lensrc apply"),
     ] {
         let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_lensrc"));
         let output = command.current_dir(folder.path("")).args(arguments.split(' ')).output().unwrap();
