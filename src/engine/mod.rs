@@ -44,5 +44,5 @@ pub use grounded::{Engine, Grounded};
 pub use posterior::{PartFilter, Posterior, posteriors, posteriors_under};
 pub use probabilities::{logits_of_probabilities, look_like_probabilities};
 pub use query::Query;
-pub use route::{Route, by_clauses, by_elimination, exact_circuit};
+pub use route::{Route, by_clauses, by_counting, by_elimination, exact_circuit};
 pub use solver::{CompiledPart, Solver};

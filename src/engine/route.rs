@@ -6,7 +6,7 @@
 
 use serde::Serialize;
 
-use super::eliminate::{Eliminated, Plan};
+use super::eliminate::{Eliminated, Plan, with_counters, without_counters};
 use super::encode::Encoding;
 use crate::compile::circuit::Arithmetic;
 use crate::compile::{Budget, Exhausted, compile};
@@ -25,7 +25,13 @@ pub enum Route {
 /// The circuit's inputs are the value groups of each variable in turn, then the penalties.
 pub fn exact_circuit(part: &Part, budget: Budget) -> Result<(Route, Arithmetic), Exhausted> {
     let search = |effort| by_clauses(part, Budget { effort, ..budget }).map(|circuit| (Route::Clauses, circuit));
-    let Some(plan) = Plan::new(part, budget) else { return search(budget.effort) };
+    let plan = Plan::new(part, budget);
+    if plan.as_ref().is_none_or(|plan| !plan.is_narrow)
+        && let Some(circuit) = by_counting(part, budget)
+    {
+        return Ok((Route::Elimination, circuit));
+    }
+    let Some(plan) = plan else { return search(budget.effort) };
     let first_effort = budget.effort.min(SEARCH_EFFORT_AN_ENTRY.saturating_mul(plan.entries as u64));
     let is_narrow = plan.is_narrow;
     if !is_narrow && let Ok(found) = search(first_effort) {
@@ -50,4 +56,11 @@ pub fn by_clauses(part: &Part, budget: Budget) -> Result<Arithmetic, Exhausted> 
 /// `None` if the part has no [`Plan`], or exceeds the budget.
 pub fn by_elimination(part: &Part, budget: Budget) -> Option<Arithmetic> {
     Some(Eliminated::new(part, Plan::new(part, budget)?, budget).ok()?.finish())
+}
+
+/// Elimination with counters in place of wide constraints. `None` unless that leaves the part narrow.
+pub fn by_counting(part: &Part, budget: Budget) -> Option<Arithmetic> {
+    let counted = with_counters(part)?;
+    let plan = Plan::with_counters(&counted, part.sizes.len(), budget).filter(|plan| plan.is_narrow)?;
+    Some(without_counters(&Eliminated::new(&counted, plan, budget).ok()?.finish(), part))
 }

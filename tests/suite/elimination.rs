@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use lensr::base::values::ValueSet;
 use lensr::compile::Budget;
 use lensr::compile::circuit::{Arithmetic, Gate, Lanes, LogSum, MaxSum};
-use lensr::engine::{Route, by_clauses, by_elimination, exact_circuit};
+use lensr::engine::{Route, by_clauses, by_counting, by_elimination, exact_circuit};
 use lensr::ground::{Constraint, Cost, Part, Prop, WorldVar, occurrence};
 use lensr::lang::program::RuleId;
 use proptest::prelude::*;
+use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 use rand_pcg::Pcg64;
 
@@ -231,6 +232,56 @@ proptest! {
         let inputs = random_inputs(&circuit, rng);
         assert_close(&answers(&circuit, &inputs), &answers(&by_clauses(&part, default_budget()).unwrap(), &inputs));
     }
+}
+
+/// A broken chain in a shuffled order, under one wide formula of counts.
+fn random_counted_chain(rng: &mut Pcg64) -> Part {
+    let mut sizes = vec![2; 11];
+    sizes[..3].fill(3);
+    let mut order: Vec<_> = (0..sizes.len()).collect();
+    order.shuffle(rng);
+    let mut constraints = Vec::new();
+    for pair in order.windows(2) {
+        constraints.extend(rng.random_bool(0.8).then(|| (random_prop(&sizes, pair, 1, rng), random_cost(0.3, rng))));
+    }
+    let mut count = |width| {
+        let test = |&variable: &usize| is(variable, sizes[variable], [1]);
+        let items: Vec<_> = order.windows(width).map(|run| Prop::all(run.iter().map(test).collect())).collect();
+        Prop::at_least(rng.random_range(1..=items.len()), items).with_sign(rng.random())
+    };
+    let [single, other, paired] = [1, 1, 2].map(&mut count);
+    let wide = match rng.random_range(0..4) {
+        0 => single,
+        1 => paired,
+        2 => Prop::all(vec![single, other]),
+        _ => Prop::iff(single, is(order[10], sizes[order[10]], [0])),
+    };
+    constraints.insert(0, (wide, random_cost(0.5, rng)));
+    Part::new(sizes, constraints)
+}
+
+#[test]
+fn counted_chains_match_enumeration() {
+    let mut counted = 0;
+    for seed in 0..200 {
+        let rng = &mut Pcg64::seed_from_u64(seed);
+        let part = random_counted_chain(rng);
+        let Some(circuit) = by_counting(&part, default_budget()) else { continue };
+        let inputs = random_inputs(&circuit, rng);
+        assert_close(&answers(&circuit, &inputs), &answers_by_enumeration(&part, &inputs));
+        counted += 1;
+    }
+    assert!(counted >= 150, "{counted}");
+}
+
+#[test]
+fn a_count_keeps_a_tag_chain_linear() {
+    let edges = |tokens| {
+        let mut rules = tag_rules(9, tokens, Cost::HARD);
+        rules.push((Prop::at_least(4, (0..tokens).map(|token| is(token, 9, [1])).collect()).negated(), Cost::HARD));
+        exact_circuit(&canonical(&rules), default_budget()).unwrap().1.edge_count()
+    };
+    assert!(edges(2000) <= 11 * edges(200));
 }
 
 #[test]

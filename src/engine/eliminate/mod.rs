@@ -7,6 +7,7 @@
 //! Invariant: every entry that is not zero is a circuit over exactly the variables summed out into its table, and the
 //! terms of a sum differ in some variable's value. So the result is decomposable, smooth and deterministic.
 
+mod counters;
 mod gates;
 mod plan;
 mod step;
@@ -14,6 +15,7 @@ mod table;
 
 use std::collections::hash_map::Entry;
 
+pub use counters::{with_counters, without_counters};
 use gates::{ONE, ZERO, is_constant, product, tidy};
 use plan::ENTRY_EFFORT;
 pub use plan::Plan;

@@ -15,8 +15,9 @@ const FEWEST_VARIABLES: usize = 3;
 const MOST_NEIGHBOURS: usize = 30;
 const LARGEST_TABLE: usize = 1 << 23;
 
-/// A step is narrow if it has at most this many variables, or at most this many entries.
+/// A step is narrow if it has at most this many variables and this many counters, or at most this many entries.
 const NARROW_SCOPE: usize = 3;
+const NARROW_COUNTERS: usize = 4;
 const NARROW_TABLE: usize = 1024;
 
 /// What one entry of a table costs, in the units of a [`Budget`]. A step of a triangle is charged one of effort.
@@ -41,6 +42,11 @@ pub struct Plan {
 impl Plan {
     /// `None` if the part is better left to clauses, or its tables would not fit the budget.
     pub fn new(part: &Part, budget: Budget) -> Option<Self> {
+        Self::with_counters(part, part.sizes.len(), budget)
+    }
+
+    /// The variables from `first_counter` on are counters.
+    pub fn with_counters(part: &Part, first_counter: usize, budget: Budget) -> Option<Self> {
         // Clauses lose nothing on variables of two values.
         (part.sizes.len() >= FEWEST_VARIABLES && part.sizes.iter().any(|&size| size > 2)).then_some(())?;
         let sizes = Sizes(&part.sizes);
@@ -53,7 +59,10 @@ impl Plan {
         conditions.sort_by(|left, right| left.scope.cmp(&right.scope));
 
         let entries = |steps: &[Vec<_>]| steps.iter().map(|scope| sizes.worlds(scope)).fold(0, usize::saturating_add);
-        let is_narrow = |scope: &Vec<_>| scope.len() <= NARROW_SCOPE || sizes.worlds(scope) <= NARROW_TABLE;
+        let is_narrow = |scope: &Vec<WorldVar>| {
+            let counters = scope.iter().filter(|variable| variable.index() >= first_counter).count();
+            scope.len() - counters <= NARROW_SCOPE && counters <= NARROW_COUNTERS || sizes.worlds(scope) <= NARROW_TABLE
+        };
         let narrow_count = scopes.iter().take_while(|scope| is_narrow(scope)).count();
         let (narrow, wide) = scopes.split_at(narrow_count);
         // A triangle takes only factors of one or two variables.
