@@ -17,7 +17,7 @@ type Clause = Vec<u32>;
 /// The clauses of a weighted constraint also hold its penalty.
 pub fn clausal(part: &Part) -> Option<Arithmetic> {
     let groups: usize = part.sizes.iter().sum();
-    let mut circuit = Arithmetic::with_inputs(groups + part.soft_constraints().count());
+    let mut circuit = Arithmetic::with_inputs(part.input_count());
     let firsts = part.first_inputs().chain([groups]).map(|first| first as u32).collect();
     let mut expander = Expander { firsts, shared: FxHashMap::default() };
     let mut penalties = groups as u32..;

@@ -13,7 +13,7 @@ use crate::ground::{Cost, Part, Prop, Shared};
 pub fn relax(part: &Part) -> Arithmetic {
     let firsts: Vec<_> = part.first_inputs().collect();
     let groups: usize = part.sizes.iter().sum();
-    let circuit = Arithmetic::with_inputs(groups + part.soft_constraints().count());
+    let circuit = Arithmetic::with_inputs(part.input_count());
     let mut builder = Builder { circuit, firsts, shared: FxHashMap::default() };
     let mut penalties = groups as u32..;
     let factor = |(prop, cost): &(Prop, Cost)| {

@@ -21,8 +21,7 @@ pub fn ranks(part: &Part) -> Option<Vec<usize>> {
     let mut knots = UnionFind::new(part.sizes.len());
     let mut wires = Vec::new();
     for (prop, _) in &part.constraints {
-        let mut variables: Vec<_> = prop.variables().iter().map(|variable| variable.index()).collect();
-        variables.dedup();
+        let variables: Vec<_> = prop.scope().iter().map(|variable| variable.index()).collect();
         if variables.len() <= KNOT_SIZE {
             variables.iter().for_each(|&variable| _ = knots.union(variables[0], variable));
         } else if counts(prop) {

@@ -59,6 +59,11 @@ impl Part {
         self.sizes.iter().scan(0, |next, size| Some(std::mem::replace(next, *next + size)))
     }
 
+    /// How many inputs its circuit has: one for each value group, and one for each weighted constraint.
+    pub fn input_count(&self) -> usize {
+        self.sizes.iter().sum::<usize>() + self.soft_constraints().count()
+    }
+
     /// The written weight of each weighted constraint.
     pub fn penalties(&self) -> Vec<f64> {
         self.soft_constraints().map(|(_, cost)| cost.weight()).collect()

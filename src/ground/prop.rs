@@ -195,6 +195,13 @@ impl Prop {
         variables
     }
 
+    /// Its distinct variables, sorted.
+    pub fn scope(&self) -> Vec<WorldVar> {
+        let mut variables = self.variables();
+        variables.dedup();
+        variables
+    }
+
     pub fn map_atoms(&self, replace: &impl Fn(WorldVar, &ValueSet) -> Prop) -> Prop {
         self.mapped(replace, &mut FxHashMap::default())
     }

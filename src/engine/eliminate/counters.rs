@@ -21,7 +21,7 @@ const MOST_COUNTER_VALUES: usize = 500_000;
 /// The part with counters after its own variables. `None` if it needs none, or too many.
 pub fn with_counters(part: &Part) -> Option<Part> {
     let widest = if part.sizes.iter().any(|&size| size > 2) { WIDE } else { WIDE_IF_TWO_VALUED };
-    part.constraints.iter().find(|(prop, _)| scope(prop).len() > widest)?;
+    part.constraints.iter().find(|(prop, _)| prop.scope().len() > widest)?;
     let mut builder = Builder {
         sizes: part.sizes.clone(),
         ranks: ranks(part, widest),
@@ -38,7 +38,7 @@ pub fn with_counters(part: &Part) -> Option<Part> {
 /// Turns a circuit of [`with_counters`] into one of `part` itself.
 pub fn without_counters(circuit: &Arithmetic, part: &Part) -> Arithmetic {
     let groups = part.sizes.iter().sum::<usize>();
-    let inputs = groups + part.soft_constraints().count();
+    let inputs = part.input_count();
     let mut own = Arithmetic::with_inputs(inputs);
     let one = own.push(Gate::Product, &[]);
     let counts = std::iter::repeat_n(one, circuit.input_count() - inputs);
@@ -54,15 +54,9 @@ pub fn without_counters(circuit: &Arithmetic, part: &Part) -> Arithmetic {
     own
 }
 
-fn scope(prop: &Prop) -> Vec<WorldVar> {
-    let mut variables = prop.variables();
-    variables.dedup();
-    variables
-}
-
 /// The place of each variable along the narrow constraints, starting from one end, which is the order to count in.
 fn ranks(part: &Part, widest: usize) -> Vec<usize> {
-    let scopes = part.constraints.iter().map(|(prop, _)| scope(prop)).filter(|scope| scope.len() <= widest);
+    let scopes = part.constraints.iter().map(|(prop, _)| prop.scope()).filter(|scope| scope.len() <= widest);
     let edges = scopes.flat_map(|scope| scope.windows(2).map(|pair| (pair[0].0, pair[1].0)).collect::<Vec<_>>());
     let loops = (0..part.sizes.len() as u32).map(|variable| (variable, variable));
     let graph = UnGraph::<(), ()>::from_edges(loops.chain(edges));
@@ -95,12 +89,12 @@ struct Builder {
 impl Builder {
     fn narrowed(&mut self, prop: &Prop) -> Option<Prop> {
         match prop {
-            _ if scope(prop).len() <= self.widest => Some(prop.clone()),
+            _ if prop.scope().len() <= self.widest => Some(prop.clone()),
             Prop::Iff(sides) => Some(Prop::iff(self.narrowed(&sides[0])?, self.narrowed(&sides[1])?)),
             Prop::AtLeast(wanted, items) => {
                 let items: Vec<_> = items.iter().map(|item| self.narrowed(item)).collect::<Option<_>>()?;
                 let failures = items.len() + 1 - wanted;
-                if items.iter().map(|item| scope(item).len()).sum::<usize>() <= WIDE {
+                if items.iter().map(|item| item.scope().len()).sum::<usize>() <= WIDE {
                     Some(Prop::at_least(*wanted, items))
                 } else if *wanted <= failures {
                     self.counter(*wanted, items)

@@ -42,7 +42,7 @@ pub struct Eliminated<'a> {
 impl<'a> Eliminated<'a> {
     pub fn new(part: &'a Part, plan: Plan, budget: Budget) -> Result<Self, Exhausted> {
         let sizes = Sizes(&part.sizes);
-        let mut circuit = Arithmetic::with_inputs(part.sizes.iter().sum::<usize>() + part.soft_constraints().count());
+        let mut circuit = Arithmetic::with_inputs(part.input_count());
         // A factor waits with the last variable of its scope. The last bucket is for those with none.
         let mut buckets = vec![Bucket::default(); part.sizes.len() + 1];
         let home = |scope: &[WorldVar]| scope.last().map_or(part.sizes.len(), |variable| variable.index());

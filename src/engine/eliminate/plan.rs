@@ -94,8 +94,7 @@ impl Plan {
 fn conditions(part: &Part) -> Option<Vec<Condition>> {
     let mut penalties = part.sizes.iter().sum::<usize>() as u32..;
     let condition = |(prop, cost): &(Prop, Cost)| {
-        let mut scope = prop.variables();
-        scope.dedup();
+        let scope = prop.scope();
         (scope.len() <= MOST_NEIGHBOURS && Sizes(&part.sizes).worlds(&scope) <= LARGEST_TABLE).then_some(())?;
         let breach = if *cost == Cost::HARD { ZERO } else { penalties.next()? };
         Some(Condition { scope, prop: prop.clone(), breach })

@@ -16,7 +16,7 @@ use crate::base::source::read_text;
 use crate::data::{self, Sort, SortId};
 use crate::dataset::{records, scene_facts};
 use crate::engine::{Beliefs, Cut, Division, Engine, Entry, Query};
-use crate::lang::program::{LabelSource, Predict, Program, Rule, RuleId, Terms};
+use crate::lang::program::{Predict, Program, Rule, RuleId, Terms};
 
 /// Later versions only add to what a recipe may hold, so all are read alike.
 const FORMAT_VERSION: u64 = 3;
@@ -171,7 +171,7 @@ impl Rules {
             let size = counted(objects.len(), "object");
             return Err(bad_input(format!("image `{number}` has {size}, but further keys for {}", given.len())));
         }
-        let is_class_predicted = self.predicts().iter().any(|predict| matches!(predict.labels, LabelSource::Classes));
+        let is_class_predicted = self.program().predicted_class().is_some();
         let order = self.shared.recipe.boxes;
         let mut scene = example::scene(number.to_string(), objects, pairs, names, order, is_class_predicted)?;
         scene_facts::attach(self.program(), &mut scene, given)?;

@@ -168,11 +168,14 @@ pub fn review<V: Scored>(
         logits::<V>(program, example, &layout, are_logits).map(|logits| (layout, logits))
     };
     first_error(examples, |example| view.check(program, example).map_or(Ok(()), |()| read(example).map(drop)))?;
+    if !are_logits {
+        return Ok(None);
+    }
     let first: Vec<_> = examples.iter().take(EXAMPLES_LOOKED_AT).filter_map(|example| read(example).ok()).collect();
     let by_predict = first.iter().flat_map(|(layout, logits)| {
         let own = layout.predicted().iter().scan(&logits[..], |rest, block| rest.split_off(..block.rows * block.width));
         program.predicts.iter().zip(own)
     });
     let warning = Diagnostic::warning(Code::Data, Place::Nowhere, "these logits look like probabilities");
-    Ok((are_logits && look_like_probabilities(by_predict)).then(|| warning.help("if they are, leave out `--logits`")))
+    Ok(look_like_probabilities(by_predict).then(|| warning.help("if they are, leave out `--logits`")))
 }

@@ -13,8 +13,7 @@ pub fn causes(grounding: &Grounding, bare: &[u32], ruled: &[u32]) -> BTreeMap<Wo
         return causes;
     }
     for instance in grounding.instances.iter().filter(|it| it.prop.holds(&|at| ruled[at.index()] as usize)) {
-        let mut variables = instance.prop.variables();
-        variables.dedup();
+        let variables = instance.prop.scope();
         for variable in variables {
             let taken_back = |at: WorldVar| if at == variable { bare } else { ruled }[at.index()] as usize;
             if let Some(rules) = causes.get_mut(&variable)
